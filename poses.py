@@ -1,0 +1,89 @@
+"""From the operator's channels to the robot's joints, within a unit's safe range; named poses.
+
+Joints are degrees in the SDK's seven-joint order (config.JOINTS).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import config
+from config import UserError
+
+ThumbRange = Sequence[Sequence[float]]  # (lowest, highest) degrees for each of the three joints
+
+# What a channel at 1 asks for. A safe range clips this and never rescales it, so that a taught
+# pinch is the same pose on every unit that can reach it.
+FULL_TRAVEL_DEG = np.array([*config.JOINT_LIMITS_DEG[:2], *[config.FINGER_TRAVEL_CAP_DEG] * 5])
+
+# Each pinch lies between the pose where the model's tips meet and the vendor's, tuned on a hand.
+NAMED = {
+    "open": (3, 0, 0, 0, 0, 0, 0),
+    "fist": (15, 25, 30, 75, 75, 75, 75),  # the thumb stays beside the fingers, not under them
+    "rock": (15, 25, 30, 75, 75, 75, 75),
+    "paper": (3, 30, 0, 0, 0, 0, 0),
+    "scissors": (15, 25, 30, 0, 0, 75, 75),
+    "pinch_index": (64, 26, 33, 51, 0, 0, 0),
+    "pinch_middle": (75, 42, 24, 0, 51, 0, 0),
+    "pinch_ring": (94, 43, 24, 0, 0, 54, 0),
+    "pinch_little": (98, 51, 11, 0, 0, 0, 50),
+}
+PINCHES = ("pinch_index", "pinch_middle", "pinch_ring", "pinch_little")
+
+
+def default_thumb_range(side: str | None = None) -> np.ndarray:
+    """(3, 2) degrees. For a robot whose side is unknown, what is safe for both."""
+    ranges = np.array([config.THUMB_SAFE_RANGE[s] for s in ([side] if side else config.SIDES)])
+    return np.column_stack([ranges[..., 0].max(axis=0), ranges[..., 1].min(axis=0)])
+
+
+def safe_range(thumb_range: ThumbRange | np.ndarray | None = None) -> np.ndarray:
+    """(2, 7): the lowest and the highest angle of each joint."""
+    thumb = default_thumb_range() if thumb_range is None else thumb_range
+    return np.vstack([thumb, [(0.0, config.FINGER_TRAVEL_CAP_DEG)] * 4]).T
+
+
+DEFAULT_SAFE_RANGE = safe_range()
+FULL_RANGE = np.array([np.zeros(7), FULL_TRAVEL_DEG])
+
+
+def to_joints(channels: ArrayLike, limits: np.ndarray = DEFAULT_SAFE_RANGE) -> np.ndarray:
+    """(..., 7) channels -> (..., 7) degrees within `limits`. A NaN channel reads as open.
+
+    The thumb's first two channels cross over: the joint called abd is the swing across the palm,
+    and the one called flex closes the spread.
+    """
+    channels = np.asarray(channels, dtype=float)
+    if channels.shape[-1:] != (7,):
+        raise ValueError(f"Channels have shape (..., 7), not {channels.shape}.")
+    travel = channels[..., [1, 0, 2, 3, 4, 5, 6]].clip(0, 1)
+    travel[..., 1] = 1 - travel[..., 1]
+    return np.minimum(np.fmax(travel * FULL_TRAVEL_DEG, limits[0]), limits[1])
+
+
+def to_channels(joints: ArrayLike) -> np.ndarray:
+    """The channels that ask for these joints: the inverse of `to_joints`."""
+    travel = (np.asarray(joints) / FULL_TRAVEL_DEG).clip(0, 1)
+    travel[..., 1] = 1 - travel[..., 1]
+    return travel[..., [1, 0, 2, 3, 4, 5, 6]].astype(np.float32)
+
+
+def parse(text: str) -> np.ndarray:
+    """A pose's name, or its seven angles with commas between -> joints in the default safe range."""
+    name = text.lower().replace("-", "_")
+    try:
+        joints = np.array(NAMED.get(name) or text.strip("[]()").split(","), dtype=float)
+    except ValueError:
+        joints = np.empty(0)
+    if joints.shape != (7,):
+        raise UserError(
+            f"{text!r} is not a pose. Give one of {', '.join(NAMED)}; "
+            "or seven angles in degrees, such as 60,30,30,50,0,0,0."
+        )
+    if not ((joints >= 0) & (joints <= config.JOINT_LIMITS_DEG)).all() or 0 < joints.max() <= 1:
+        limits = ",".join(f"{limit:.0f}" for limit in config.JOINT_LIMITS_DEG)
+        raise UserError(
+            f"The pose {text} must be in degrees, not fractions, from 0 up to {limits}."
+        )
+    return joints.clip(*DEFAULT_SAFE_RANGE)
