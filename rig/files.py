@@ -1,0 +1,126 @@
+"""Reading archives and replacing files without losing anything."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from config import UserError, check_version
+
+MAX_UNPACKED_BYTES = 512 * 2**20  # about 1.8 million frames of demonstrations: 16 hours at 30 fps
+NPZ_VERSION = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk."""
+    with draft_of(path) as draft, draft.open("wb") as file:
+        yield file
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """As `replacing`, for writers that want a name."""
+    final = path.resolve()  # through a symbolic link, not over it
+    draft = final.with_name(f".{final.stem}.{os.getpid()}.draft{final.suffix}")
+    try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"Cannot write {path}: {error.strerror or error}. What was there is unchanged. "
+        "Free some space, or choose another place."
+    )
+
+
+def check_output(path: Path, flag: str, suffix: str) -> None:
+    """Fail before the work, not after it, if its result could not be saved."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise UserError(f"{flag} {path} must name a file that ends in {suffix}.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UserError(f"{flag} {path}: cannot write in {folder}. Choose another place.")
+
+
+@contextmanager
+def open_archive(path: Path, kind: str, remedy: str) -> Iterator[zipfile.ZipFile]:
+    """A zip file (.npz, .pt, .task). Whatever is wrong with its content becomes one message."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise UserError(
+                    f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB. "
+                    "Split it, or use another file."
+                )
+            yield archive
+    except UserError:
+        raise
+    except FileNotFoundError as error:
+        raise UserError(f"There is no {kind} at {path}. {remedy}") from error
+    except (IsADirectoryError, PermissionError) as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        EOFError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise UserError(f"{path} is damaged, or is not a {kind} ({error}). {remedy}") from error
+
+
+def read_npz(path: Path, kind: str, remedy: str) -> dict[str, np.ndarray]:
+    arrays = {}
+    with open_archive(path, kind, remedy) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                try:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                except Exception as error:  # NumPy's header parser raises many kinds
+                    raise ValueError(f"{member.filename}: {error}") from error
+            arrays[member.filename.removesuffix(".npy")] = array
+        if "version" in arrays:
+            check_version(path, arrays["version"].item(), NPZ_VERSION)
+    return arrays
+
+
+def write_npz(path: Path, **arrays: Any) -> None:
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, version=NPZ_VERSION, **arrays)
+
+
+def checked_array(
+    path: Path, arrays: dict[str, np.ndarray], name: str, shape: tuple[int, ...], remedy: str
+) -> np.ndarray:
+    """The named array, if it holds numbers and has this shape, in which -1 is any length."""
+    if name not in arrays:
+        raise UserError(f"{path} has no `{name}`, so it is the wrong kind of file. {remedy}")
+    array = arrays[name]
+    fits = array.ndim == len(shape) and all(
+        want in (-1, found) for want, found in zip(shape, array.shape, strict=True)
+    )
+    if not fits or array.dtype.kind not in "biuf":
+        wanted = str(shape).replace("-1", "N")
+        raise UserError(
+            f"{path}: `{name}` must be numbers of shape {wanted}, "
+            f"not {array.dtype} of shape {array.shape}. {remedy}"
+        )
+    return array
