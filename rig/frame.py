@@ -1,0 +1,43 @@
+"""What a source hands to the live loop, and what is seen in it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from config import UserError
+
+
+class BrokenSource(UserError):
+    """A file turned out to be damaged part of the way through."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    t: float  # seconds, on the source's clock
+    image: np.ndarray | None = None  # BGR, unmirrored
+    world: np.ndarray | None = None  # from a landmark source, in place of an image
+    side: str = "right"  # of `world`
+    still: bool = False  # a photo, unrelated to the frame before
+    problem: str = ""  # why there is nothing to track
+    decoded_at: float | None = None  # time.perf_counter(), if it then waited to be read
+
+
+@dataclass(frozen=True)
+class Pose:
+    """What a frame shows of the operator's hand. With a `problem`, it is not to be acted on."""
+
+    problem: str = ""  # what the operator should do
+    side: str = "right"
+    world: np.ndarray | None = None
+    pixels: np.ndarray | None = None
+    obs: np.ndarray | None = None
+
+
+class Source(Protocol):
+    description: str
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def close(self) -> None: ...

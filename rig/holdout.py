@@ -1,0 +1,43 @@
+"""Split rows into training, validation and test, so that no neighbouring frames fall either side."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+PARTS = 7  # one part in this many is for the test, and another for validation
+LONGEST_BLOCK = 150  # rows: 5 s
+MARGIN = 20  # rows dropped on each side of a block: 0.7 s, or one person's photos
+FEWEST_HELD_OUT = 10  # rows
+EPISODES_TO_SPARE_TWO = 5  # with fewer, training could not do without a second one
+
+
+class Split(NamedTuple):
+    train: np.ndarray  # row numbers
+    validation: np.ndarray  # chooses the best epoch
+    test: np.ndarray  # is reported
+
+
+def split(episode: np.ndarray, rng: np.random.Generator) -> Split:
+    rows = np.arange(len(episode))
+    block = int(np.clip(len(rows) // PARTS, 1, LONGEST_BLOCK))
+    count = len(np.unique(episode))
+    held_out = []
+    for fewest_episodes, part in (2, 5), (EPISODES_TO_SPARE_TWO, 2):
+        held = _episodes(episode[rows], rng) if count >= fewest_episodes else np.zeros(0, bool)
+        dropped = held
+        if held.sum() < FEWEST_HELD_OUT:
+            position = (np.arange(len(rows)) - part * block) % (PARTS * block)
+            margin = min(MARGIN, block // 2)
+            held = position < block
+            dropped = (position < block + margin) | (position >= PARTS * block - margin)
+        held_out.append(rows[held])
+        rows = rows[~dropped]
+    return Split(rows, held_out[1], held_out[0])
+
+
+def _episodes(episode: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A mask of whole episodes that make up about one part. The longest always stays."""
+    numbers, sizes = np.unique(episode, return_counts=True)
+    order = rng.permutation(np.delete(np.arange(len(numbers)), sizes.argmax()))
+    before = np.cumsum(sizes[order]) - sizes[order]
+    return np.isin(episode, numbers[order[before < len(episode) / PARTS]])

@@ -1,0 +1,74 @@
+"""Measure the bundled landmarks and the default calibration from the public footage.
+
+python -m tools.measure_bundled FOOTAGE_FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import config
+import landmarks
+import mapping
+import poses
+from rig import bundled
+from rig.operator_hand import OperatorHand, open_tracker
+from rig.sighting import Tracker
+from rig.sources import Photos, Video, read_photo
+
+PINCH_OF_DIGIT = dict(zip((9, 8, 7, 6), poses.PINCHES, strict=True))
+DIGITS_CREDIT = (
+    "Measured from the Sign Language Digits Dataset (Apache-2.0), collected and labelled by Arda "
+    "Mavi and Zeynep Dikle with the students of Ankara Ayrancı Anadolu High School"
+)
+CLIP_CREDIT = "Measured from human_hand_video.mp4 of dexsuite/dex-retargeting (MIT)"
+
+
+def measure_people(tracker: Tracker, digits: Path) -> dict[str, np.ndarray]:
+    """Two poses a photo: as a first sighting, and as in video, where the crop has settled."""
+    rows = []
+    for digit in range(10):
+        for path in Photos(digits / str(digit)).paths:
+            image = read_photo(path)
+            for first in tracker.search(image)[:1]:
+                for hand in filter(None, (first, tracker.follow(image, first))):
+                    obs = landmarks.extract_features(hand.world)
+                    if hand.side == "right" and landmarks.possible(obs):
+                        rows.append((int(path.stem.removeprefix("IMG_")), digit, obs))
+    rows.sort(key=lambda row: row[0])  # one person's photos have consecutive numbers
+    photo, digit_of, obs = map(np.array, zip(*rows, strict=True))
+    pose = np.array([PINCH_OF_DIGIT.get(digit, "") for digit in digit_of])
+    return {"obs": obs.astype(np.float16), "pose": pose, "digit": digit_of, "photo": photo}
+
+
+def default_calibration(people: dict[str, np.ndarray]) -> mapping.Calibration:
+    """Each end is where most people's version of that extreme lies, not where the keenest's does."""
+    raw, digit = mapping.raw_signals(people["obs"].astype(float)), people["digit"]
+    open_hand, thumb_across, pointing = raw[digit == 5], raw[digit == 4], raw[digit == 1]
+    lo, hi = np.percentile(open_hand, 65, axis=0), np.percentile(pointing, 80, axis=0)
+    lo[0], hi[0] = np.percentile(raw[digit == 6, 0], 25), np.percentile(open_hand[:, 0], 60)
+    lo[1], hi[1] = np.percentile(open_hand[:, 1], 40), np.percentile(raw[:, 1], 90)
+    hi[2] = np.percentile(thumb_across[:, 2], 80)
+    hi[3] = hi[4]  # no digit curls the index finger fully
+    lo[3:] = lo[3:].max()  # a relaxed finger is open too, and these hands are stretched
+    return mapping.Calibration(lo.round(1), hi.round(1))
+
+
+def main() -> None:
+    footage = Path(sys.argv[1])
+    tracker = open_tracker("litert", None)
+    people = measure_people(tracker, footage / "digits")
+    np.savez_compressed(
+        bundled.PEOPLE, allow_pickle=False, version=1, credit=DIGITS_CREDIT, **people
+    )
+    config.BUNDLED_CALIBRATION_PATH.write_text(default_calibration(people).to_json())
+
+    hand = OperatorHand(tracker, "right")
+    clip = Video(footage / "clips" / "curls_and_pinches.mp4")
+    world = np.array([hand.see(frame).world for frame in clip], np.float32)
+    np.savez_compressed(bundled.RECORDING, version=1, credit=CLIP_CREDIT, world=world)
+
+
+if __name__ == "__main__":
+    main()
