@@ -20,7 +20,7 @@ THUMB_SAFE_RANGE = {
     "left": ((3.0, 98.0), (0.0, 52.0), (0.0, 60.0)),
 }
 # Nearer to 0, a position's high byte is 1, 2 or 3: the opcodes of HOMING, SET_ID and TRIM.
-WIRE_FLOOR_DEG = 1.5
+WIRE_FLOOR_DEG = 1.6
 FINGER_TRAVEL_CAP_DEG = 75.0  # at 90 a finger is on its hard stop and draws over 3 A
 PINCH_GAP_MM = 20.0  # the vendor's pinches touch on a real hand at 11-21 mm in the model
 

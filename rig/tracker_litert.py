@@ -13,6 +13,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from rig.model import Networks
+from rig.pruning import pruned
 from rig.sighting import Sighting
 
 MAX_THREADS = 4  # the networks are too small to gain from more
@@ -118,7 +119,7 @@ class _Network:
 class LiteRTTracker:
     def __init__(self, networks: Networks) -> None:
         self._palm = _Network(networks.palm)
-        self._hand = _Network(networks.hand)
+        self._hand = _Network(pruned(networks.hand))
         self._anchors = _anchor_centres()
 
     def search(self, image: np.ndarray) -> list[Sighting]:

@@ -17,6 +17,7 @@ import config
 FRAME_BYTES = 16
 ZEROS = bytes(FRAME_BYTES)  # harmless at any alignment: opcode 0 is swallowed
 SET_UP_OPCODES = (sdk.HOMING_MODE, sdk.SET_ID_MODE, sdk.TRIM_MODE)
+MOTION_OPCODES = (sdk.CTRL_POS, sdk.CTRL_TOR)  # 0x11, 0x12
 BOOT_TEXT = re.compile(rb"\[BOOT\](?: Hand Type: (LEFT|RIGHT)_HAND)?")
 
 Clock = Callable[[], float]
@@ -39,16 +40,16 @@ class Port(Protocol):
 
 
 def defused(frame: bytes) -> bytes:
-    """A position frame, moved by 0.2% at most, none of whose bytes is a dangerous opcode.
+    """A position frame, moved by 0.4% at most, none of whose bytes is a dangerous opcode.
 
     That covers the one frame that can go out before a slip is noticed. High bytes of 1 to 3 are too
     wide a band to step over; config.WIRE_FLOOR_DEG keeps commands above it.
     """
     words = []
     for word in struct.unpack_from("<7H", frame, 2):
-        if word >> 8 == sdk.CTRL_TOR:
-            word = 0x11FF if word < 0x1280 else 0x1300
-        while word & 0xFF in (*SET_UP_OPCODES, sdk.CTRL_TOR):
+        if word >> 8 in MOTION_OPCODES:
+            word = 0x10FF if word >> 8 == sdk.CTRL_POS else 0x1300
+        while word & 0xFF in SET_UP_OPCODES + MOTION_OPCODES:
             word += 1
         words.append(word)
     return frame[:2] + struct.pack("<7H", *words)

@@ -1,0 +1,23 @@
+"""Run a script unchanged, noting in first_frame.txt when its paced source started."""
+
+import runpy
+import sys
+import time
+from pathlib import Path
+
+from rig import sources
+
+paced = sources.paced
+
+
+def noting_the_start(frames):
+    for number, frame in enumerate(paced(frames)):
+        if number == 0:
+            Path("first_frame.txt").write_text(repr(time.monotonic()))
+        yield frame
+
+
+if __name__ == "__main__":
+    sources.paced = noting_the_start
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")
