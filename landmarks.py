@@ -19,7 +19,7 @@ FINGERTIPS = CHAINS[1:, -1]
 DEGENERATE = 1e-3  # palms: a bone or a palm thinner than this has no direction
 MIN_PALM_WIDTH = 0.2  # palms; real ones measure 0.5-0.8
 MIN_THUMB_LIFT = -0.15  # sine of the angle by which the thumb may lie behind the palm
-THROUGH_PALM = (0.06, 0.18)  # palms beside the index knuckle, and above the palm's plane
+THROUGH_PALM = (0.06, 0.2)  # palms beside the index knuckle, and above the palm's plane
 STRAIGHT_FINGER = 0.6  # cosine between a straight finger and the palm's axis, at least
 EDGE_ON_DOUBT_S = 2.0  # bounds the wait when the thumb really did slide flat across the palm
 
@@ -106,8 +106,9 @@ class Sceptic:
         hand = points(obs)
         beside, above = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0], hand[THUMB_TIP, 2]
         straight = unit(hand[FINGERTIPS[:2]] - hand[[INDEX_MCP, MIDDLE_MCP]])[:, 1].min()
-        if beside > THROUGH_PALM[0] or straight < STRAIGHT_FINGER:
+        over_palm, is_possible = beside < THROUGH_PALM[0], bool(possible(obs))
+        if straight < STRAIGHT_FINGER or (is_possible and not over_palm):
             self._doubt_until = -math.inf
         elif above < THROUGH_PALM[1]:
             self._doubt_until = t + EDGE_ON_DOUBT_S
-        return t >= self._doubt_until and bool(possible(obs))
+        return is_possible and t >= self._doubt_until

@@ -70,7 +70,7 @@ def to_channels(joints: ArrayLike) -> np.ndarray:
 
 
 def parse(text: str) -> np.ndarray:
-    """A pose's name, or its seven angles with commas between -> joints in the default safe range."""
+    """A pose's name, or seven angles with commas between -> joints in the default safe range."""
     name = text.lower().replace("-", "_")
     try:
         joints = np.array(NAMED.get(name) or text.strip("[]()").split(","), dtype=float)

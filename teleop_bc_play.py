@@ -69,7 +69,7 @@ def main() -> None:
     policy, calibration = Policy.load(args.policy), cli.load_calibration(args)
     if not calibration.labels_like(policy.calibration):
         print(
-            f"The calibration in {cli.calibration_path(args)} differs from the one that this policy "
+            f"The calibration in {cli.calibration_path(args)} differs from the one this policy "
             f"was trained with, which it keeps to. To take up the new one, run: {train}"
         )
     stage = Compare(policy) if args.compare else Play(policy)

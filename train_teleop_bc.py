@@ -159,7 +159,7 @@ def load_course(args: argparse.Namespace, calibration: Calibration) -> Course:
             f"Too few frames to train on: {len(rows)}, and at least {MIN_FRAMES} are needed. "
             f"Record more with: {cli.command('collect_teleop')}"
         )
-    print(f"{len(rows)} frames in {len(np.unique(rows['episode']))} episodes.")
+    print(f"Frames: {len(rows)}. Episodes: {len(np.unique(rows['episode']))}.")
     rng = np.random.default_rng(args.seed)
     if data.bare:
         print("Some actions come with no calibration, so this is plain cloning, with no teacher.")

@@ -60,7 +60,9 @@ def plain_recipe(rows, epochs=200, seconds=None):
 def distillation(folder, obs, calibration):
     def score(name, policy, seconds):
         errors = abs(policy(obs) - mapping.expert(obs, calibration)).mean(axis=0)
-        print(f"  {name:44}MAE {errors.mean():.4f}, worst channel {errors.max():.4f}, {seconds:.0f} s")
+        print(
+            f"  {name:44}MAE {errors.mean():.4f}, worst channel {errors.max():.4f}, {seconds:.0f} s"
+        )
 
     rows = demos.load(folder / config.DEMOS_PATH, calibration).rows
     cost = stage(folder, "train_teleop_bc", "--expert-only")
@@ -134,7 +136,9 @@ def main():
         calibration = mapping.Calibration.load(config.BUNDLED_CALIBRATION_PATH)
         curled = np.array([[0, 1, 1, 1], [0, 0, 1, 1], [0, 0, 1, 1], [0] * 4, [0] * 4], bool)
         counting = (digit >= 1) & (digit <= 5)
-        right = (mapping.expert(obs[counting], calibration)[:, 3:] > 0.5) == curled[digit[counting] - 1]
+        right = (mapping.expert(obs[counting], calibration)[:, 3:] > 0.5) == curled[
+            digit[counting] - 1
+        ]
         print(f"Expert: {right.mean():.1%} of fingers on the right side of 0.5 on digits 1-5")
         print("One take from two cameras, mean difference in all and by channel:")
         two_cameras(folder)

@@ -21,8 +21,12 @@ def main():
         for count in 6_000, 60_000:
             np.savez(folder / "long.npz", world=np.tile(world, (count // len(world), 1, 1)))
             source, data = ("--headless", "--source", "long.npz"), f"{count}.npz"
-            report(f"calibrate, {count} frames", stage(folder, "hand_mirror", *source, "--calibrate"))
-            report(f"collect, {count} frames", stage(folder, "collect_teleop", *source, "--out", data))
+            report(
+                f"calibrate, {count} frames", stage(folder, "hand_mirror", *source, "--calibrate")
+            )
+            report(
+                f"collect, {count} frames", stage(folder, "collect_teleop", *source, "--out", data)
+            )
             report(f"train, {count} frames", stage(folder, "train_teleop_bc", "--data", data))
             report(f"play, {count} frames", stage(folder, "teleop_bc_play", *source, "--no-robot"))
             more = ("--headless", "--source", bundled.RECORDING, "--out", data)

@@ -77,7 +77,9 @@ def smoothing(moving, still):
     for fps in 25, 30, 60:
         times = np.arange(0, moving["t"][490], 1 / fps)
         raw = np.column_stack([np.interp(times, moving["t"], x) for x in moving["target"].T])
-        speed = np.gradient(raw, 1 / fps, axis=0)  # the lag is the shift that best explains the error
+        speed = np.gradient(
+            raw, 1 / fps, axis=0
+        )  # the lag is the shift that best explains the error
         lags = [1000 * ((raw - y) * speed).sum() / (speed**2).sum() for y in filtered(raw, fps)]
         compare(f"lag at {fps} fps", *lags, "ms", "<= 0.5")
         jitters = map(jitter, filtered(still["target"][AT_REST], fps))

@@ -1,4 +1,4 @@
-"""The landmarks that ship with the code. tools/measure_bundled.py makes them; NOTICE credits them."""
+"""Landmarks that ship with the code. tools/measure_bundled.py makes them; NOTICE credits them."""
 
 from pathlib import Path
 

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 import config
 from config import UserError
@@ -83,7 +84,7 @@ def _port(args: argparse.Namespace) -> str:
 
 
 def _hand(args: argparse.Namespace) -> str:
-    with Robot(live.robot_settings(args)) as robot:
+    with Robot(replace(live.robot_settings(args), look_only=True)) as robot:
         heat = max(robot.status.temperatures)
     if heat >= config.WARM_C:
         raise UserError(f"A servo is at {heat:.0f} °C. Let the hand cool.")

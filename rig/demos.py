@@ -12,7 +12,7 @@ import mapping
 from config import UserError, check_version
 from rig.files import NPZ_VERSION, checked_array, read_npz, write_npz
 
-# One frame. `t` is seconds on the source's clock; `run` tells one start of the collector from another.
+# One frame. `t` is seconds on the source's clock; `run` differs for each collector started.
 ROW = np.dtype(
     [
         ("obs", "<f4", (63,)),

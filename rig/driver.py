@@ -45,7 +45,7 @@ class Driver:
                 if cancelled() or self._clock() - start > patience:
                     raise UserError(
                         f"No reply from the hand ({error}). If it is still homing, wait and try "
-                        "again. Otherwise check that this port is the hand, and switch it off and on."
+                        "again. Otherwise check that this is the hand, and switch it off and on."
                     ) from error
         if thumb_range is None:
             thumb_range = poses.default_thumb_range(self.link.wire.side)
@@ -83,7 +83,7 @@ class Driver:
             self.link.read_joints()  # the answer proves that the release was read as one
         except LinkError:
             self.release()
-        self._close_port()
+        self.close_port()
 
     def status(self) -> Status:
         telemetry, message = self.link.telemetry, self.safety.reason
@@ -121,10 +121,10 @@ class Driver:
         try:
             self.link.handshake(self._torque_cap)
         except Unplugged:
-            self._close_port()
+            self.close_port()
             raise
 
-    def _close_port(self) -> None:
+    def close_port(self) -> None:
         if self._port_is_open:
             self._port_is_open = False
             with suppress(OSError):

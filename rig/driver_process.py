@@ -95,7 +95,7 @@ def serve(settings: Settings, parent: Parent) -> None:
             lambda: ports.open_port(unit), time.perf_counter, settings.slew, settings.torque_cap
         )
         driver.connect(thumb_range, lambda: parent.gone)
-        cleanup.callback(driver.close)
+        cleanup.callback(driver.close_port if settings.look_only else driver.close)
         if settings.home and not parent.gone:
             try:
                 driver.link.home()
@@ -104,7 +104,8 @@ def serve(settings: Settings, parent: Parent) -> None:
         ranges = "the default safe range" if profile is None else "its own safe range"
         name = "the emulated hand" if settings.sim else f"the hand on {unit.port}"
         parent.tell(key=key, description=f"{name}, with {ranges}", status=asdict(driver.status()))
-        drive(driver, parent)
+        if not settings.look_only:
+            drive(driver, parent)
 
 
 def main() -> None:

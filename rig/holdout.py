@@ -1,4 +1,4 @@
-"""Split rows into training, validation and test, so that no neighbouring frames fall either side."""
+"""Split rows into training, validation and test, keeping neighbouring frames together."""
 
 from typing import NamedTuple
 

@@ -55,7 +55,7 @@ _CHAINS = [
 
 
 def digits(joints: ArrayLike) -> list[np.ndarray]:
-    """(..., 7) degrees -> for thumb to little finger, (..., points, 3): its joints, then its tip."""
+    """(..., 7) degrees -> for thumb to little finger, (..., points, 3): joints, then the tip."""
     radians = np.radians(joints)
     result = []
     for chain, tip in zip(_CHAINS, [THUMB_TIP, *[FINGERTIP] * 4], strict=True):

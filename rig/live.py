@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -135,7 +136,7 @@ class _Loop:
         self._newest: Latest[Step] = Latest()
         self._stopping = self._abandoned = False
         self._latencies = array("f")
-        self._followed = 0
+        self._followed: Counter[str] = Counter()  # frames, by side
         self._responsive_at = self._started_at = self._ended_at = time.perf_counter()
 
     def run(self, frames: Iterable[Frame], display: "Display") -> None:
@@ -152,16 +153,17 @@ class _Loop:
                 worker.join(config.FROZEN_WINDOW_S)
 
     def summarise(self) -> Outcome:
-        count = len(self._latencies)
+        count, followed = len(self._latencies), self._followed.total()
         why_none = f"No hand was followed: {self._hand.ignored or 'none was seen clearly'}."
         if count:
             median, slowest = statistics.median(self._latencies), np.percentile(self._latencies, 99)
             print(
-                f"Followed {self._followed} of {count} frames, at "
+                f"Followed {followed} of {count} frames, at "
                 f"{count / (self._ended_at - self._started_at):.0f} fps. Frame to command: "
                 f"median {1000 * median:.1f} ms, 99th percentile {1000 * slowest:.1f} ms."
             )
-        return Outcome(self._followed, self._hand.side, self._abandoned, why_none)
+        side = self._followed.most_common(1)[0][0] if followed else None
+        return Outcome(followed, side, self._abandoned, why_none)
 
     def _work(self, frames: Iterable[Frame]) -> None:
         smoother = Smoother()
@@ -191,7 +193,7 @@ class _Loop:
 
     def _record(self, step: Step) -> None:
         self._latencies.append(step.latency)
-        self._followed += not step.pose.problem
+        self._followed[step.pose.side] += not step.pose.problem
         if self._log:
             self._log.add(step)
         with self._stage_lock:

@@ -55,7 +55,10 @@ def load_networks(chosen: Path | None = None) -> Networks:
         with replacing(path) as file:
             file.write(model)
     with open_archive(path, "hand landmarker model", REMEDY) as archive:
-        return Networks(path, archive.read(PALM), archive.read(HAND))
+        palm, hand = archive.read(PALM), archive.read(HAND)
+        if not palm[4:8] == hand[4:8] == b"TFL3":
+            raise ValueError("it holds no LiteRT networks")
+    return Networks(path, palm, hand)
 
 
 def _fetch() -> bytes:

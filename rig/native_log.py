@@ -15,7 +15,7 @@ NOISE = re.compile(
 
 def quieten_opencv() -> None:
     """Call before importing cv2. We report a bad camera or video ourselves, with the remedy."""
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "FATAL")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 

@@ -28,7 +28,7 @@ class Network:
 
     def add_examples(self, obs: np.ndarray, labels: np.ndarray) -> None:
         self._inputs = torch.cat([self._inputs, self._whitened(obs)])
-        self._labels = torch.cat([self._labels, torch.tensor(labels)])
+        self._labels = torch.cat([self._labels, torch.from_numpy(labels.copy())])
 
     def train(self, rates: np.ndarray) -> float:
         """One step at each learning rate. Returns the mean squared error along the way."""

@@ -26,15 +26,19 @@ UNBELIEVABLE = "show your palm"
 
 def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker:
     networks = load_networks(model)
+    tracker: Tracker
     try:
         with without_noise():
             if name == "litert":
                 from rig.tracker_litert import LiteRTTracker
 
-                return LiteRTTracker(networks)
-            from rig.tracker_mediapipe import MediaPipeTracker
+                tracker = LiteRTTracker(networks)
+            else:
+                from rig.tracker_mediapipe import MediaPipeTracker
 
-            return MediaPipeTracker(networks, stills)
+                tracker = MediaPipeTracker(networks, stills)
+            tracker.search(np.zeros((64, 64, 3), np.uint8))  # a wrong model fails here, not mid-run
+        return tracker
     except ImportError as error:
         raise UserError(
             f"The {name} tracker cannot be loaded here ({error}). Try the other --tracker."
@@ -66,6 +70,7 @@ class OperatorHand:
         self._side_is_given = side is not None
         self._hand: Sighting | None = None
         self._votes = 0.0  # for right, against left
+        self._leaning = "right"  # until the side is settled
         self._savings = MOST_SAVED
         self._absence = NO_HAND
         self._sceptic = landmarks.Sceptic()
@@ -82,19 +87,19 @@ class OperatorHand:
         self._hand = self._follow(frame.image) or self._search(frame.image, frame.still)
         if self._hand is None:
             return Pose(self._absence)
-        side = self.side or ("right" if self._votes >= 0 else "left")
-        return self._judge(frame, self._hand.world, self._hand.pixels, side)
+        return self._judge(frame, self._hand.world, self._hand.pixels, self.side or self._leaning)
 
     def _follow(self, image: np.ndarray) -> Sighting | None:
         hand = self._tracker.follow(image, self._hand) if self._tracker and self._hand else None
         if hand is None:
             return None
         self._votes = min(max(self._votes + 2 * hand.rightness - 1, -SURE_VOTES), SURE_VOTES)
+        if abs(self._votes) > 1:  # more than one frame's worth
+            self._leaning = "right" if self._votes > 0 else "left"
         if abs(self._votes) < SURE_VOTES:
             return hand
-        voted = "right" if self._votes > 0 else "left"
-        self.side = self.side or voted
-        return hand if voted == self.side else None  # the crop has slid on to the other hand
+        self.side = self.side or self._leaning
+        return hand if self._leaning == self.side else None  # the crop slid on to the other hand
 
     def _search(self, image: np.ndarray, still: bool) -> Sighting | None:
         if self._tracker is None or self._savings < SEARCH_COST:
@@ -111,7 +116,7 @@ class OperatorHand:
         if not wanted:
             return None
         hand = min(wanted, key=lambda hand: (_downwardness(hand) > 0, -hand.size))
-        self._votes = 2 * hand.rightness - 1
+        self._votes, self._leaning = 2 * hand.rightness - 1, hand.side
         return hand
 
     def _pass_over(self) -> None:

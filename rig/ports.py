@@ -47,11 +47,11 @@ def find_unit(port: str | None) -> Unit:
 def open_port(unit: Unit) -> serial.Serial:
     port = unit.port
     if unit.serial_number:  # a board that is plugged in again may get another name
-        port = next(
-            (p.device for p in list_ports.comports() if p.serial_number == unit.serial_number), ""
-        )
-        if not port:
+        names = [p.device for p in list_ports.comports() if p.serial_number == unit.serial_number]
+        if not names:
             raise UserError(f"The hand {unit.serial_number} is unplugged. Check its cable.")
+        if len(names) == 1:  # some adapters share a number
+            port = names[0]
     try:
         return serial.serial_for_url(
             port,

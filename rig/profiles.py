@@ -50,7 +50,7 @@ def save_profile(key: str, thumb_range: np.ndarray) -> None:
 
 
 def _plain(key: str) -> str:
-    """Systems differ in how they spell a MAC, and a profile that is missed leaves a thumb exposed."""
+    """Systems differ in how they spell a MAC, and a missed profile leaves a thumb exposed."""
     return key.strip().upper().replace(":", "").replace("-", "")
 
 

@@ -1,4 +1,4 @@
-"""How a trained policy does on frames that it never saw: as figures, as a table and as a picture."""
+"""How a trained policy does on frames that it never saw: figures, a table and a picture."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +75,9 @@ def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((13, 9), dpi=80)
-    grid = figure.add_gridspec(3, 4, left=0.06, bottom=0.05, right=0.98, top=0.95, wspace=0.3, hspace=0.38)
+    grid = figure.add_gridspec(
+        3, 4, left=0.06, bottom=0.05, right=0.98, top=0.95, wspace=0.3, hspace=0.38
+    )
     curve = figure.add_subplot(
         grid[0, 0], title="Learning curve", xlabel="epoch", ylabel="log10 MSE"
     )

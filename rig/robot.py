@@ -32,6 +32,7 @@ class Settings:
     torque_cap: int = config.TORQUE_CAP
     thumb_range: list[list[float]] | None = None  # in place of the unit's profile, to probe it
     home: bool = False
+    look_only: bool = False  # stop after the handshake: even a release would move the hand
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Robot:
             },
             # Out of reach of whatever kills the terminal's processes together.
             start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         threading.Thread(target=self._listen, daemon=True).start()
         try:

@@ -11,6 +11,7 @@ from config import JOINTS
 from rig.link import Telemetry
 
 RANGES_DEG = np.array(config.JOINT_LIMITS_DEG)
+LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
 INHERITED_POSE_S = 0.5  # a pose left by another program is released unless we take it over first
 
 
@@ -40,11 +41,11 @@ class Safety:
         self._slew = slew
         self._target: np.ndarray | None = None
         self._command = self._lowest
-        self._target_at = self._stepped_at = now
+        self._target_at, self._stepped_at = -math.inf, now
         self._quiet_since = -math.inf  # of the last SPACE or latch
         self._release_at = now + INHERITED_POSE_S
         self._stale_s = config.STALE_TARGET_S[1]
-        self._hottest_c = 0.0
+        self._cooling = False  # from HOT_C until it is below WARM_C again
         self._reset_guards()
 
     def _reset_guards(self) -> None:
@@ -71,10 +72,9 @@ class Safety:
     def press_space(self, now: float) -> None:
         deliberate = now - self._quiet_since >= config.REARM_QUIET_S
         self._quiet_since = now
-        too_warm = self.state is State.HOT and self._hottest_c >= config.WARM_C
         if self.state not in LATCHED:
             self.latch(State.RELEASED, "you pressed SPACE", now)
-        elif deliberate and self.link_is_up and not too_warm:
+        elif deliberate and self.link_is_up and not self._cooling:
             self.state, self.reason = State.RESTING, ""
 
     def latch(self, state: State, reason: str, now: float) -> None:
@@ -123,13 +123,12 @@ class Safety:
         return self._command
 
     def _watch(self, now: float, elapsed: float, telemetry: Telemetry) -> None:
-        self._hottest_c = telemetry.temperatures.max()
-        if self._hottest_c >= config.HOT_C and self.state is not State.HOT:
+        hottest_c = telemetry.temperatures.max()
+        self._cooling = hottest_c >= (config.WARM_C if self._cooling else config.HOT_C)
+        if self._cooling and self.state is not State.HOT:
             servo = JOINTS[telemetry.temperatures.argmax()]
             cool = f"let it cool below {config.WARM_C:.0f} °C"
-            self.latch(
-                State.HOT, f"the {servo} servo reached {self._hottest_c:.0f} °C: {cool}", now
-            )
+            self.latch(State.HOT, f"the {servo} servo reached {hottest_c:.0f} °C: {cool}", now)
         if self.state not in ARMED:
             return
         # Counting down, not back to zero, so that one low reading cannot hide a stall.
@@ -151,7 +150,7 @@ class Safety:
     def _give_way(
         self, goal: np.ndarray, slew: np.ndarray | float, telemetry: Telemetry
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Back a strained joint off, and keep it there until the operator lets go by that much."""
+        """Back a strained joint off, and keep it there until the operator lets go further than that."""
         lowest, highest = self._allowed
         strained = (self._strained_s >= config.OVERCURRENT_S) & (self._backing == 0)
         strained &= telemetry.currents > config.OVERCURRENT_MA
@@ -164,8 +163,9 @@ class Safety:
         highest[opening], lowest[closing] = here[opening], here[closing]
         self._backing[telemetry.currents < config.RELIEVED_MA] = 0
         backing = self._backing != 0
-        let_go = ~backing & (lowest < goal) & (goal < highest)
-        lowest[let_go], highest[let_go] = self._lowest[let_go], self._highest[let_go]
+        opened = ~backing & (goal < np.maximum(highest, self._lowest + LET_GO_DEG))
+        swung_away = ~backing & (goal > lowest)
+        highest[opened], lowest[swung_away] = self._highest[opened], self._lowest[swung_away]
         retreat = np.where(opening, self._lowest, self._highest)
         # The command may be far beyond the obstacle: cover that part at full speed.
         beyond = (telemetry.joints - self._command) * self._backing > config.ENTRY_STEP_DEG

@@ -21,7 +21,7 @@ OUTLIERS_PERCENT = 5.0  # of the taught frames, at each end of each measure
 TOLERANCE = np.array([6.0] * 7 + [0.07] * 4)  # for holding the pose again on another day
 FADE = np.array([25.0] * 7 + [0.5] * 4)  # beyond the region, until only the expert is left
 PINCH_FADE = np.array([16.0] * 7 + [0.48] * 4)  # ends short of one finger curled on its own
-PINCHING_BEND_DEG = 28.0  # is enough: some people pinch with an almost straight finger
+PINCHING_BEND_DEG = (12.0, 24.0)  # from straight to enough: some people hardly bend to pinch
 DRAGGED_BEND_DEG = 34.0  # is allowed in the others: a pinch drags its neighbours along
 SUPERSEDED = 0.8  # an old lesson goes if a newer one has this much say over its frames
 
@@ -60,15 +60,16 @@ def pinch_lessons(obs: np.ndarray, names: np.ndarray) -> list[Lesson]:
     """
     lessons = []
     for finger, name in enumerate(poses.PINCHES):
-        seen_lowest, seen_highest = _region(obs[names == name])
+        _, seen_highest = _region(obs[names == name])
         lowest, highest = np.full(11, -np.inf), np.full(11, np.inf)
         bend, gap = FINGER_BENDS.start + finger, GAPS.start + finger
         highest[FINGER_BENDS] = seen_highest[FINGER_BENDS].clip(DRAGGED_BEND_DEG)
         highest[bend], highest[gap] = np.inf, seen_highest[gap]
-        lowest[bend] = min(seen_lowest[bend], PINCHING_BEND_DEG)
+        fade = PINCH_FADE.copy()
+        lowest[bend], fade[bend] = PINCHING_BEND_DEG[1], np.ptp(PINCHING_BEND_DEG)
         channels = np.isin(np.arange(7), (0, 1, 2, bend))
         action = poses.to_channels(poses.NAMED[name])
-        lessons.append(Lesson(action, channels, lowest, highest, PINCH_FADE))
+        lessons.append(Lesson(action, channels, lowest, highest, fade))
     return lessons
 
 
@@ -95,7 +96,7 @@ class Teacher:
             return labels
         shapes = shape(obs)
         for lessons in filter(None, (self.bundled, self.own)):
-            # Sharing by odds lets a lesson rule its own region even where a neighbour's fade reaches.
+            # Sharing by odds lets a lesson rule its region even where a neighbour's fade reaches.
             weights = np.array([lesson.weight(shapes) for lesson in lessons])
             odds = weights / (1 + 1e-6 - weights)
             shares = odds / (1 + odds.sum(axis=0))

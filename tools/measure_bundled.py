@@ -43,7 +43,7 @@ def measure_people(tracker: Tracker, digits: Path) -> dict[str, np.ndarray]:
 
 
 def default_calibration(people: dict[str, np.ndarray]) -> mapping.Calibration:
-    """Each end is where most people's version of that extreme lies, not where the keenest's does."""
+    """Each end is where most people's version of that extreme lies, not the keenest person's."""
     raw, digit = mapping.raw_signals(people["obs"].astype(float)), people["digit"]
     open_hand, thumb_across, pointing = raw[digit == 5], raw[digit == 4], raw[digit == 1]
     lo, hi = np.percentile(open_hand, 65, axis=0), np.percentile(pointing, 80, axis=0)

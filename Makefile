@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# PyTorch's CPU build of this release is what we test with. See the README to avoid the CUDA one.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test lint bench bench-learning bench-scale soak
+
+demo: .venv/ready
+	$(BIN)/python -m rig.demo
+
+test: .venv/ready
+	$(BIN)/python -m pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/ready
+	$(if $(DISPLAY),,xvfb-run -a -s "-screen 0 1920x1080x24") $(BIN)/python -m benchmarks.speed
+
+bench-learning bench-scale: bench-%: .venv/ready
+	$(BIN)/python -m benchmarks.$*
+
+soak: .venv/ready
+	$(BIN)/python -m benchmarks.soak
+
+.venv/ready: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install "$(TORCH)" -e ".[dev]"
+	touch $@

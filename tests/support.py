@@ -1,0 +1,82 @@
+"""Running the real commands, and reading what reached the emulator's port."""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from aero_open_sdk.actuations_to_joints import ActuationsToJointsModelCompact
+from aero_open_sdk.aero_hand_constants import AeroHandConstants
+
+import config
+import mapping
+
+ROOT = Path(__file__).resolve().parent.parent
+OPEN, FIST = 295, 268  # frames of the bundled recording
+PINCH_FRAMES = (range(313, 331), range(362, 379), range(411, 425), range(454, 473))
+BUNDLED = mapping.Calibration.load(config.BUNDLED_CALIBRATION_PATH)
+
+
+def command(script, *arguments):
+    return [sys.executable, str(ROOT / f"{script}.py"), *map(str, arguments)]
+
+
+def run(script, *arguments, **options):
+    options = {"stdin": subprocess.DEVNULL, "timeout": 300} | options
+    return subprocess.run(command(script, *arguments), capture_output=True, text=True, **options)
+
+
+def run_ok(script, *arguments, **options):
+    result = run(script, *arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def refusal(script, *arguments, **options):
+    """The one line with which the command fails."""
+    result = run(script, *arguments, **options)
+    assert result.returncode != 0
+    (message,) = result.stderr.strip().splitlines()
+    assert message.startswith("Error: ")
+    return message
+
+
+def mirrored(source, *flags):
+    """The log of mirroring a source."""
+    flags = ("--headless", "--no-robot", "--source", source, "--log", "log.npz", *flags)
+    run_ok("hand_mirror", *flags)
+    return dict(np.load("log.npz"))
+
+
+@contextmanager
+def started(words, **options):
+    options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE} | options
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, patience_s=30):
+    """The patience is only there to end a test that has hung."""
+    deadline = time.monotonic() + patience_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result
+
+
+def held(world, frame, seconds, name="held.npz"):
+    np.savez(name, world=np.repeat(world[frame][None], round(30 * seconds), axis=0))
+    return name
+
+
+def joints_of(fractions):
+    """The joint angles that seven actuator positions (0..1) amount to."""
+    low = np.array(AeroHandConstants.actuation_lower_limits)
+    high = np.array(AeroHandConstants.actuation_upper_limits)
+    actuations = low + np.array(fractions) * (high - low)
+    return np.array(ActuationsToJointsModelCompact().hand_joints(actuations.tolist()))
