@@ -103,8 +103,10 @@ def read_json(path: Path) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         before = error.doc[: error.pos].rpartition('":')[0].rpartition('"')[2]
         field = f' (in or after "{before}")' if before else ""
+        found = error.doc[error.pos :][:20].partition("\n")[0].strip()
         raise UserError(
-            f"{path}, line {error.lineno}, column {error.colno}{field}: {error.msg}. JSON needs "
+            f"{path}, line {error.lineno}{field}: unexpected "
+            f"{repr(found) if found else 'end of the line or file'}. JSON needs "
             "straight double quotes, decimal points, lower-case true and false, no comments, "
             "and commas between items but not after the last."
         ) from error
@@ -121,8 +123,8 @@ def check_fields(where: object, found: dict[str, Any], known: tuple[str, ...]) -
 
 
 def check_version(where: object, found: object, current: int) -> None:
-    if type(found) is not int or found < 1:
-        raise UserError(f'{where}: "version" must be a whole number such as {current}.')
+    if not isinstance(found, int | float) or not found >= 1:
+        raise UserError(f'{where}: "version" must be a number such as {current}, without quotes.')
     if found > current:
         raise UserError(
             f"{where} has format version {found}, and this release reads up to {current}. "

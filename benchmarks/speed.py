@@ -107,6 +107,14 @@ def delays(folder, script, *flags):
             yield 1000 * (sent[there.argmax(), 0] - due[frame])
 
 
+def paced_latency(folder):
+    heading("The same at 30 fps, window open, driving the emulator", "stock")
+    ours = 1000 * at_the_port(folder, [PLAY], CURLS)[0]["latency"]
+    tracking = 1000 * np.median(at_the_port(folder, [BASELINE], CURLS)[0]["tracking"])
+    compare("median, against stock tracking alone", np.median(ours), tracking, "ms", "<= 0.5")
+    compare("99th percentile, against its median", np.percentile(ours, 99), tracking, "ms", "<= 1")
+
+
 def end_to_end(folder):
     heading("To the serial port, window open")
     ours, theirs = [], []
@@ -148,6 +156,7 @@ def main():
         stage(folder, "collect_teleop", "--headless", "--source", bundled.RECORDING)
         stage(folder, "train_teleop_bc")
         latency(folder)
+        paced_latency(folder)
         smoothing(*agreement(folder))
         end_to_end(folder)
         load(folder)

@@ -127,8 +127,8 @@ class Safety:
         self._cooling = hottest_c >= (config.WARM_C if self._cooling else config.HOT_C)
         if self._cooling and self.state is not State.HOT:
             servo = JOINTS[telemetry.temperatures.argmax()]
-            cool = f"let it cool below {config.WARM_C:.0f} °C"
-            self.latch(State.HOT, f"the {servo} servo reached {hottest_c:.0f} °C: {cool}", now)
+            remedy = f"let it cool below {config.WARM_C:.0f} °C"
+            self.latch(State.HOT, f"{servo} reached {hottest_c:.0f} °C: {remedy}", now)
         if self.state not in ARMED:
             return
         # Counting down, not back to zero, so that one low reading cannot hide a stall.
@@ -150,7 +150,7 @@ class Safety:
     def _give_way(
         self, goal: np.ndarray, slew: np.ndarray | float, telemetry: Telemetry
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Back a strained joint off, and keep it there until the operator lets go further than that."""
+        """Back a strained joint off, and keep it there until the operator lets go."""
         lowest, highest = self._allowed
         strained = (self._strained_s >= config.OVERCURRENT_S) & (self._backing == 0)
         strained &= telemetry.currents > config.OVERCURRENT_MA

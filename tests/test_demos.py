@@ -61,7 +61,8 @@ import os, sys, time; sys.path.insert(0, {str(ROOT)!r})
 from tests.test_demos import *
 obs = landmarks.extract_features(np.load(bundled.RECORDING)["world"])
 recorder = Recorder(DEMOS_PATH, BUNDLED)
-record(recorder, obs[100:200]); time.sleep({pause_s}); recorder.undo(50); record(recorder, obs[150:180])
+record(recorder, obs[100:200]); time.sleep({pause_s})
+recorder.undo(50); record(recorder, obs[150:180])
 os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     with demos.journal_of(DEMOS_PATH).open("ab") as journal:

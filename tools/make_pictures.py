@@ -64,7 +64,7 @@ def main() -> None:
             ):
                 next(pictures(stage, range(frame, frame + 1))).save(IMAGES / f"{name}.png")
         frames = list(pictures(teleop_bc_play.Compare(policy), range(236, 490, 2)))
-    palette = Image.fromarray(np.vstack(frames[::16])).quantize(96)
+    palette = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames[::16]])).quantize(96)
     first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
     first.save(IMAGES / "play.gif", save_all=True, append_images=rest, duration=70, loop=0)
 
