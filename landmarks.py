@@ -21,6 +21,7 @@ MIN_PALM_WIDTH = 0.2  # palms; real ones measure 0.5-0.8
 MIN_THUMB_LIFT = -0.15  # sine of the angle by which the thumb may lie behind the palm
 THROUGH_PALM = (0.06, 0.2)  # palms beside the index knuckle, and above the palm's plane
 STRAIGHT_FINGER = 0.6  # cosine between a straight finger and the palm's axis, at least
+WAY_IN_S = 0.7  # later than this after the thumb was out, it is one bad frame of a real pose
 EDGE_ON_DOUBT_S = 2.0  # bounds the wait when the thumb really did slide flat across the palm
 
 
@@ -100,15 +101,19 @@ class Sceptic:
     """
 
     def __init__(self) -> None:
-        self._doubt_until = -math.inf
+        self._doubt_until = self._thumb_out_at = -math.inf
 
     def believes(self, obs: np.ndarray, t: float) -> bool:
         hand = points(obs)
         beside, above = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0], hand[THUMB_TIP, 2]
         straight = unit(hand[FINGERTIPS[:2]] - hand[[INDEX_MCP, MIDDLE_MCP]])[:, 1].min()
         over_palm, is_possible = beside < THROUGH_PALM[0], bool(possible(obs))
-        if straight < STRAIGHT_FINGER or (is_possible and not over_palm):
+        if straight < STRAIGHT_FINGER:
             self._doubt_until = -math.inf
+        elif is_possible and not over_palm:
+            self._doubt_until, self._thumb_out_at = -math.inf, t
         elif above < THROUGH_PALM[1]:
-            self._doubt_until = t + EDGE_ON_DOUBT_S
+            if t < max(self._thumb_out_at + WAY_IN_S, self._doubt_until):
+                self._doubt_until = t + EDGE_ON_DOUBT_S
+            return False
         return is_possible and t >= self._doubt_until

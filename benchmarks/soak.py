@@ -17,7 +17,7 @@ import config
 import poses
 from rig import bundled
 from rig.emulator import Emulator
-from rig.safety import LATCHED, State
+from rig.safety import ARMED, LATCHED
 from tests.support import command, joints_of
 from tests.virtual import FAULTS, RANGES, ROUNDING_DEG, Bench
 
@@ -35,7 +35,7 @@ def faults():
 
     for _ in range(FAULT_COUNT):
         drive(rng.uniform(0.05, 0.6))
-        assert bench.state is State.FOLLOWING
+        assert bench.state in ARMED
         bench.inject(rng.choice(FAULTS), int(rng.integers(16)))
         drive(rng.uniform(0.3, 3))
         bench.mend()

@@ -9,12 +9,14 @@ from rig.optimiser import Soap
 from rig.policy import SIZES, Policy
 
 BATCH = 512
+MAX_THREADS = 4  # the matrices are too small to share among more
 WHITENING_FLOOR = 0.03  # palms: directions with less spread than this are noise, and stay small
 INITIAL_GAIN = 0.6
 
 
 class Network:
     def __init__(self, typical_obs: np.ndarray, seed: int) -> None:
+        torch.set_num_threads(min(torch.get_num_threads(), MAX_THREADS))
         self._random = torch.Generator().manual_seed(seed)
         self._mean = typical_obs.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(typical_obs.T))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import landmarks
-from config import UserError
+from config import SIDES, UserError
 from rig.frame import Frame, Pose
 from rig.model import REMEDY, load_networks
 from rig.native_log import without_noise
@@ -70,7 +70,7 @@ class OperatorHand:
         self._side_is_given = side is not None
         self._hand: Sighting | None = None
         self._votes = 0.0  # for right, against left
-        self._leaning = "right"  # until the side is settled
+        self._leaning = side or "right"  # the best guess so far
         self._savings = MOST_SAVED
         self._absence = NO_HAND
         self._sceptic = landmarks.Sceptic()
@@ -80,13 +80,14 @@ class OperatorHand:
             self._hand, self._savings, self._sceptic = None, MOST_SAVED, landmarks.Sceptic()
             self.side = self.side if self._side_is_given else None
         if frame.problem:
-            return Pose(frame.problem)
+            return Pose(frame.problem, self._leaning)
         if frame.image is None:
+            self._leaning = frame.side if frame.side in SIDES else self._leaning
             return self._judge(frame, frame.world, None, frame.side)
         self._savings = min(self._savings + 1, MOST_SAVED)
         self._hand = self._follow(frame.image) or self._search(frame.image, frame.still)
         if self._hand is None:
-            return Pose(self._absence)
+            return Pose(self._absence, self._leaning)
         return self._judge(frame, self._hand.world, self._hand.pixels, self.side or self._leaning)
 
     def _follow(self, image: np.ndarray) -> Sighting | None:
@@ -131,9 +132,9 @@ class OperatorHand:
         self, frame: Frame, world: np.ndarray | None, pixels: np.ndarray | None, side: str
     ) -> Pose:
         if world is None or np.isnan(obs := landmarks.extract_features(world, side))[0]:
-            return Pose(NO_HAND)
+            return Pose(NO_HAND, self._leaning)
         if self.side not in (None, side):
             self._pass_over()
-            return Pose(self._absence)
+            return Pose(self._absence, self._leaning)
         believed = self._sceptic.believes(obs, frame.t)
         return Pose("" if believed else UNBELIEVABLE, side, world, pixels, obs)

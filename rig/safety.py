@@ -73,7 +73,7 @@ class Safety:
         deliberate = now - self._quiet_since >= config.REARM_QUIET_S
         self._quiet_since = now
         if self.state not in LATCHED:
-            self.latch(State.RELEASED, "you pressed SPACE", now)
+            self.latch(State.RELEASED, "torque is off, as you asked", now)
         elif deliberate and self.link_is_up and not self._cooling:
             self.state, self.reason = State.RESTING, ""
 

@@ -4,6 +4,7 @@ The constants are those of MediaPipe's published hand graphs. The networks are s
 crop (a few degrees move a channel by 2-8%), so it matches MediaPipe's as closely as it can.
 """
 
+import cmath
 import math
 import os
 from dataclasses import dataclass
@@ -29,39 +30,38 @@ CROP_LANDMARKS = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 
 @dataclass(frozen=True)
 class Crop:
-    """A turned square of the picture."""
+    """A turned square of the picture.
 
-    centre: np.ndarray  # pixels
-    side: float  # pixels
-    angle: float  # radians, clockwise on screen
+    Points are complex numbers, x + yj in pixels: for so few, far quicker than NumPy.
+    """
+
+    centre: complex
+    side: float
+    turn: complex  # of length 1: the direction of the crop's x axis
 
     def to_picture(self, input_px: int) -> np.ndarray:
         """The 2x3 map from a network input's pixels to the picture's."""
-        linear = _turn(self.angle) * (self.side / input_px)
-        return np.column_stack([linear, self.centre - linear.sum(axis=1) * (input_px / 2)])
-
-
-def _turn(angle: float) -> np.ndarray:
-    cos, sin = math.cos(angle), math.sin(angle)
-    return np.array([[cos, -sin], [sin, cos]])
+        step = self.turn * self.side / input_px
+        corner = self.centre - self.turn * self.side * (0.5 + 0.5j)
+        return np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
 
 
 def _crop_around_landmarks(pixels: np.ndarray) -> Crop:
-    dx, dy = (pixels[5] + pixels[13]) / 4 + pixels[9] / 2 - pixels[0]
-    angle = math.pi / 2 + math.atan2(dy, dx)
-    turn = _turn(angle)
-    upright = pixels[CROP_LANDMARKS] @ turn
-    low, high = upright.min(axis=0), upright.max(axis=0)
-    width, height = high - low
-    return Crop(turn @ ((low + high) / 2 - (0, 0.1 * height)), 2 * max(width, height), angle)
+    points = [complex(x, y) for x, y in pixels.tolist()]
+    up = (points[5] + points[13]) / 4 + points[9] / 2 - points[0]
+    turn = cmath.rect(1, math.pi / 2 + cmath.phase(up))
+    upright = [points[number] / turn for number in CROP_LANDMARKS]
+    xs, ys = sorted(point.real for point in upright), sorted(point.imag for point in upright)
+    width, height = xs[-1] - xs[0], ys[-1] - ys[0]
+    centre = complex(xs[0] + width / 2, ys[0] + height / 2 - 0.1 * height)
+    return Crop(turn * centre, 2 * max(width, height), turn)
 
 
 def _crop_around_palm(palm: np.ndarray) -> Crop:
     """`palm` holds the box's centre, its size, then seven key points, in pixels."""
-    centre, size, wrist, _, middle_knuckle = palm[:5]
-    dx, dy = middle_knuckle - wrist
-    angle = PALM_UPRIGHT_RAD + math.atan2(dy, dx)
-    return Crop(centre + _turn(angle) @ (0, -0.5 * size[1]), 2.6 * size.max(), angle)
+    centre, size, wrist, _, middle_knuckle = (complex(x, y) for x, y in palm[:5])
+    turn = cmath.rect(1, PALM_UPRIGHT_RAD + cmath.phase(middle_knuckle - wrist))
+    return Crop(centre - turn * 0.5j * size.imag, 2.6 * max(size.real, size.imag), turn)
 
 
 def _anchor_centres() -> np.ndarray:
@@ -134,7 +134,7 @@ class LiteRTTracker:
 
     def _palms(self, image: np.ndarray) -> list[np.ndarray]:
         height, width = image.shape[:2]
-        whole = Crop(np.array([width, height]) / 2, max(width, height), 0.0)
+        whole = Crop(complex(width, height) / 2, max(width, height), 1)
         to_picture, (boxes, logits) = self._palm.run(image, whole, cv2.BORDER_CONSTANT)
         likely = logits[:, 0] > 0
         palms = boxes[likely].reshape(-1, 9, 2) + self._anchors[likely, None]
@@ -148,6 +148,6 @@ class LiteRTTracker:
         if presence[0] < MIN_PRESENCE:
             return None
         pixels = points.reshape(21, 3)[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
-        world = world.reshape(21, 3)
-        world[:, :2] = world[:, :2] @ _turn(crop.angle).T
+        cos, sin = crop.turn.real, crop.turn.imag
+        world = world.reshape(21, 3) @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], "f4")
         return Sighting(world, pixels, float(rightness[0]))

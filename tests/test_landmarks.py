@@ -61,8 +61,19 @@ def test_only_the_edge_on_frames_of_the_recording_are_doubted(obs):
     assert set(range(510, 523)) <= doubted <= set(range(504, 528))
 
 
-def test_doubt_ends_with_a_fist_or_with_time(obs):
+@pytest.mark.parametrize("every", [2, 5])
+def test_the_edge_on_frames_are_doubted_at_low_frame_rates_too(obs, every):
     sceptic = landmarks.Sceptic()
-    assert not sceptic.believes(obs[507], 0) and not sceptic.believes(obs[460], 1)
-    assert sceptic.believes(obs[460], 3)
-    assert not sceptic.believes(obs[507], 4) and sceptic.believes(obs[268], 4.03)
+    believed = [n for n in range(490, 540, every) if sceptic.believes(obs[n], n / 30)]
+    assert believed and not set(believed) & set(range(510, 523))
+
+
+def test_doubt_ends_with_a_fist_or_with_time_and_a_glitch_in_a_pinch_starts_none(obs):
+    def believed(*moments):
+        sceptic = landmarks.Sceptic()
+        return [sceptic.believes(obs[frame], t) for frame, t in moments]
+
+    out, through, pinch, fist = 500, 507, 460, 268
+    assert believed((out, 0), (through, 0.2), (pinch, 1), (pinch, 3)) == [True, False, False, True]
+    assert believed((out, 0), (through, 0.2), (fist, 0.3)) == [True, False, True]
+    assert believed((out, 0), (pinch, 1), (through, 2), (pinch, 2.1)) == [True, True, False, True]
