@@ -89,6 +89,8 @@ class Driver:
         telemetry, message = self.link.telemetry, self.safety.reason
         if not self.safety.link_is_up:
             message = f"{message.rstrip('.')}; reconnecting"
+        elif self.safety.state is State.FAULT:
+            message = f"{message.rstrip('.')}; it answers again now"
         elif not message and telemetry.temperatures.max() >= config.WARM_C:
             servo = JOINTS[telemetry.temperatures.argmax()]
             message = f"the {servo} servo is getting hot: open your hand and let it rest"

@@ -32,7 +32,7 @@ def probe(settings: Settings) -> None:
         thumb_range=sweep_range.tolist(),
     )
     with Robot(gentle) as robot, terminal_keys(lambda key: robot.press_space()):
-        print("Probing the thumb for about half a minute. Keep clear; any key stops it.")
+        print("Probing the thumb for under a minute. Keep clear; any key stops it.")
         thumb_range = _measure(_Sweeper(robot))
     profiles.save_profile(robot.key, thumb_range)
     for joint, (low, high) in zip(JOINTS, thumb_range, strict=False):
@@ -50,9 +50,10 @@ def _measure(sweeper: "_Sweeper") -> np.ndarray:
         joint = JOINTS[at_rest.argmax()]
         raise UserError(f"{joint} draws {at_rest.max():.0f} mA with the hand open. {REHOME}")
     highest = [sweeper.sweep(REST, joint) for joint in range(3)]
-    # The tendons are tightest with the thumb swung across the palm, as it is in a pinch.
-    across = np.r_[highest[0], REST[1:]]
-    highest[1] = min(highest[1], sweeper.sweep(across, 1))
+    # Then each on top of those before it: the tendons are tightest with the thumb across the palm.
+    for joint in 1, 2:
+        start = np.r_[highest[:joint], REST[joint:]]
+        highest[joint] = min(highest[joint], sweeper.sweep(start, joint))
     sweeper.go_to(REST)
     return np.column_stack([REST[:3], highest])
 

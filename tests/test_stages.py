@@ -147,6 +147,11 @@ def test_playback_needs_no_torch(trained):
     assert imported_by("teleop_bc_play", *flags) & {"torch", "cv2"} == {"cv2"}
 
 
+def test_the_default_tracker_needs_no_mediapipe(footage):
+    flags = ("--headless", "--no-robot", "--source", footage / "left_hands.jpg")
+    assert imported_by("hand_mirror", *flags) & HEAVY == {"cv2", "ai_edge_litert"}
+
+
 def test_imports_run_one_way():
     assert {path.stem for path in ROOT.glob("*.py")} == STAGES | HELPERS
     for path in [*ROOT.glob("*.py"), *ROOT.glob("rig/*.py")]:
