@@ -47,8 +47,8 @@ def _measure(sweeper: "_Sweeper") -> np.ndarray:
     sweeper.go_to(REST)
     at_rest = np.array(sweeper.robot.status.currents)
     if at_rest.max() > config.REST_MA:
-        joint = JOINTS[at_rest.argmax()]
-        raise UserError(f"{joint} draws {at_rest.max():.0f} mA with the hand open. {REHOME}")
+        name = JOINTS[at_rest.argmax()]
+        raise UserError(f"{name} draws {at_rest.max():.0f} mA with the hand open. {REHOME}")
     highest = [sweeper.sweep(REST, joint) for joint in range(3)]
     # Then each on top of those before it: the tendons are tightest with the thumb across the palm.
     for joint in 1, 2:
