@@ -26,7 +26,7 @@ from rig.policy import Policy
 MIN_FRAMES = 60  # enough to hold some out
 MIN_TAUGHT_FRAMES = 10
 EPOCHS, STEPS_PER_EPOCH = 60, 100
-PEAK_RATE, CLONING_RATE = 0.014, 0.003  # a recording alone is few examples, and soon overfitted
+PEAK_RATE, CLONING_RATE = 0.014, 0.003  # with a teacher, and without
 FIRST_EXAMPLES, LATER_EXAMPLES = 120_000, 32_000
 ASK_AT = (0.2, 0.4, 0.6)  # shares of the training after which the teacher is asked for more
 WRONG_PERCENTILES = (70, 95)  # these get neighbours made; the very worst are not real hands
@@ -122,7 +122,7 @@ def train(course: Course, calibration: Calibration, epochs: int, seed: int) -> P
     obs = (
         np.concatenate([course.obs, imagine(course, FIRST_EXAMPLES, rng)]) if label else course.obs
     )
-    network = Network(obs, seed)
+    network = Network(obs, seed, few_examples=label is None)
     network.add_examples(obs, label(obs) if label else course.actions)
 
     progress = (np.arange(epochs * STEPS_PER_EPOCH) + 0.5) / (epochs * STEPS_PER_EPOCH)

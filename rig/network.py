@@ -15,17 +15,19 @@ INITIAL_GAIN = 0.6
 
 
 class Network:
-    def __init__(self, typical_obs: np.ndarray, seed: int) -> None:
+    def __init__(self, typical_obs: np.ndarray, seed: int, few_examples: bool) -> None:
+        """With `few_examples`, whitening and SOAP are left off: they would only fit the noise."""
         torch.set_num_threads(min(torch.get_num_threads(), MAX_THREADS))
         self._random = torch.Generator().manual_seed(seed)
         self._mean = typical_obs.mean(axis=0)
+        floor = 1.0 if few_examples else WHITENING_FLOOR
         variances, axes = np.linalg.eigh(np.cov(typical_obs.T))
-        self._whitening = (axes / np.sqrt(variances + WHITENING_FLOOR**2)).astype(np.float32)
+        self._whitening = (axes / np.sqrt(variances + floor**2)).astype(np.float32)
         self._layers = [
             (torch.randn(n + 1, m, generator=self._random) * INITIAL_GAIN / n**0.5).requires_grad_()
             for n, m in zip(SIZES, SIZES[1:], strict=False)
         ]
-        self._optimisers = [Soap(layer) for layer in self._layers]
+        self._optimisers = [Soap(layer, rotate=not few_examples) for layer in self._layers]
         self._inputs, self._labels = torch.empty(0, SIZES[0]), torch.empty(0, SIZES[-1])
 
     def add_examples(self, obs: np.ndarray, labels: np.ndarray) -> None:

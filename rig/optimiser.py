@@ -12,8 +12,9 @@ REFRESH_STEPS = 40  # between eigendecompositions, which cost as much as several
 class Soap:
     """Optimises one matrix: a layer's weights, with its bias as the last row."""
 
-    def __init__(self, matrix: torch.Tensor) -> None:
-        self._matrix = matrix
+    def __init__(self, matrix: torch.Tensor, rotate: bool) -> None:
+        """Without `rotate` it is plain Adam."""
+        self._matrix, self._rotate = matrix, rotate
         self._covariances = [torch.zeros(size, size) for size in matrix.shape]
         self._bases = [torch.eye(size) for size in matrix.shape]
         self._mean, self._square = torch.zeros(matrix.shape), torch.zeros(matrix.shape)
@@ -23,7 +24,7 @@ class Soap:
     def step(self, gradient: torch.Tensor, rate: float) -> None:
         self._covariances[0].addmm_(gradient, gradient.T, beta=BETAS[1])
         self._covariances[1].addmm_(gradient.T, gradient, beta=BETAS[1])
-        if self._steps % REFRESH_STEPS == 0:
+        if self._rotate and self._steps % REFRESH_STEPS == 0:
             self._refresh()
         self._steps += 1
         left, right = self._bases

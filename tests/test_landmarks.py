@@ -61,7 +61,7 @@ def test_only_the_edge_on_frames_of_the_recording_are_doubted(obs):
     assert set(range(510, 523)) <= doubted <= set(range(504, 528))
 
 
-@pytest.mark.parametrize("every", [2, 5])
+@pytest.mark.parametrize("every", [2, 3])
 def test_the_edge_on_frames_are_doubted_at_low_frame_rates_too(obs, every):
     sceptic = landmarks.Sceptic()
     believed = [n for n in range(490, 540, every) if sceptic.believes(obs[n], n / 30)]

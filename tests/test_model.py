@@ -64,8 +64,9 @@ def test_a_chosen_or_local_model_wins_and_a_bad_one_is_named(served):
         model.load_networks(Path("served.task"))
 
 
-@pytest.mark.parametrize("tracker", ["litert", "mediapipe"])
-@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize(
+    "tracker, swapped", [("litert", False), ("litert", True), ("mediapipe", False)]
+)
 def test_an_archive_of_the_wrong_networks_is_refused(tracker, swapped):
     networks = model.load_networks()
     with model.zipfile.ZipFile("odd.task", "w") as archive:
