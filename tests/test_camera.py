@@ -1,13 +1,14 @@
+import sys
 import time
 
 import cv2
 import numpy as np
 import pytest
 
-from config import UserError
+from config import DEMOS_PATH, UserError
 from rig import camera, sources
 from rig.frame import Frame
-from tests.support import wait_for
+from tests.support import ROOT, started, wait_for
 
 
 class FakeCapture:
@@ -110,3 +111,21 @@ def test_a_paced_file_keeps_time_and_skips_what_is_already_old(monkeypatch):
             ages.append(clock[0] - start - frame.t)
             clock[0] += work_s
         assert len(ages) >= least and min(ages) > -1e-9 and max(ages) <= 1 / 120 + 1e-9
+
+
+def test_a_recording_from_a_camera_survives_its_unplugging(curls):
+    script = f"""
+import sys, time; sys.path.insert(0, {str(ROOT)!r}); import cv2, collect_teleop, rig.camera
+clip = cv2.VideoCapture({str(curls)!r})
+class Webcam:
+    __init__ = set = release = lambda *_: None
+    isOpened = lambda _: True
+    get = lambda _, name: clip.get(name)
+    def read(self):
+        time.sleep(1 / 30)
+        return clip.read() if clip.get(cv2.CAP_PROP_POS_FRAMES) < 150 else (False, None)
+cv2.VideoCapture, rig.camera.GIVE_UP_S = Webcam, 1
+collect_teleop.main()"""
+    with started([sys.executable, "-c", script, "--log", "log.npz"]) as stage:
+        assert stage.wait(60) == 1 and "Camera 0 was unplugged" in stage.stderr.read()
+    assert len(np.load(DEMOS_PATH)["obs"]) == np.load("log.npz")["followed"].sum() > 0
