@@ -12,7 +12,7 @@ import numpy as np
 
 from config import UserError, check_version
 
-MAX_UNPACKED_BYTES = 512 * 2**20  # about 1.8 million frames of demonstrations: 16 hours at 30 fps
+MAX_UNPACKED_BYTES = 512 * 2**20  # about 1.7 million frames of demonstrations: 16 hours at 30 fps
 NPZ_VERSION = 1
 
 

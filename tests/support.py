@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from aero_open_sdk import aero_hand as sdk
 from aero_open_sdk.actuations_to_joints import ActuationsToJointsModelCompact
 from aero_open_sdk.aero_hand_constants import AeroHandConstants
 
 import config
 import mapping
+from rig.emulator import Emulator
 
 ROOT = Path(__file__).resolve().parent.parent
 OPEN, FIST = 295, 268  # frames of the bundled recording
@@ -80,3 +82,19 @@ def joints_of(fractions):
     high = np.array(AeroHandConstants.actuation_upper_limits)
     actuations = low + np.array(fractions) * (high - low)
     return np.array(ActuationsToJointsModelCompact().hand_joints(actuations.tolist()))
+
+
+class WatchedHand(Emulator):
+    def __init__(self, use_socket=False):
+        super().__init__(use_socket)
+        self.frames = []
+        self.firmware.on_frame = lambda _, opcode, words: self.frames.append((opcode, words))
+
+    def motions(self):
+        return [frame for frame in list(self.frames) if frame[0] in (sdk.CTRL_POS, sdk.CTRL_TOR)]
+
+    def released(self):
+        return self.motions()[-1:] == [(sdk.CTRL_TOR, (0,) * 7)]
+
+    def clenched(self):
+        return not self.released() and self.firmware.servos[3].position > 0.7

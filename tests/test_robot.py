@@ -15,11 +15,11 @@ from aero_open_sdk import aero_hand as sdk
 import poses
 from config import UserError
 from rig import ports, profiles
-from rig.emulator import Emulator
 from rig.robot import Robot, Settings
 from tests.support import (
     FIST,
     ROOT,
+    WatchedHand,
     command,
     held,
     joints_of,
@@ -29,22 +29,6 @@ from tests.support import (
     started,
     wait_for,
 )
-
-
-class WatchedHand(Emulator):
-    def __init__(self, use_socket=False):
-        super().__init__(use_socket)
-        self.frames = []
-        self.firmware.on_frame = lambda _, opcode, words: self.frames.append((opcode, words))
-
-    def motions(self):
-        return [frame for frame in list(self.frames) if frame[0] in (sdk.CTRL_POS, sdk.CTRL_TOR)]
-
-    def released(self):
-        return self.motions()[-1:] == [(sdk.CTRL_TOR, (0,) * 7)]
-
-    def clenched(self):
-        return not self.released() and self.firmware.servos[3].position > 0.7
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ import mapping
 import poses
 from config import CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH, REARM_QUIET_S
 from rig import bundled, demos, view
-from tests.support import BUNDLED, FIST, OPEN, command, held, started, wait_for
-from tests.test_robot import WatchedHand
+from tests.support import BUNDLED, FIST, OPEN, WatchedHand, command, held, started, wait_for
 
 
 @pytest.fixture(scope="module", params=["640x480", "1920x1080"])
