@@ -8,7 +8,6 @@ BINS = 10
 FRAMES_PER_BIN = 3
 ENOUGH_SPAN, ENOUGH_SPREAD = 0.6, 0.1  # of a channel: its range and its standard deviation
 ENOUGH_FRAMES = 15  # of each kind of pose
-TURNED = 0.8  # cosine between the palm's normal and the camera's axis, at most
 SUGGESTIONS = (
     *(f"curl the {finger} finger alone" for finger in CHANNELS[3:]),
     "make a fist",

@@ -95,9 +95,6 @@ class Wire:
         if self._received:
             raise LinkError("the hand sent something that we did not ask for")
 
-    def reset_output_buffer(self) -> None:
-        """Dropping queued bytes could cut a frame in two."""
-
     def flush(self) -> None:
         """No timeout covers a flush; the next reply shows that the bytes have arrived."""
 
