@@ -119,11 +119,12 @@ def train(course: Course, calibration: Calibration, epochs: int, seed: int) -> P
     from rig.network import Network
 
     rng, label = np.random.default_rng(seed), course.label
-    obs = (
-        np.concatenate([course.obs, imagine(course, FIRST_EXAMPLES, rng)]) if label else course.obs
-    )
+    obs, actions = course.obs, course.actions
+    if label:
+        imagined = imagine(course, FIRST_EXAMPLES, rng)
+        obs, actions = np.vstack([obs, imagined]), np.vstack([actions, label(imagined)])
     network = Network(obs, seed, few_examples=label is None)
-    network.add_examples(obs, label(obs) if label else course.actions)
+    network.add_examples(obs, actions)
 
     progress = (np.arange(epochs * STEPS_PER_EPOCH) + 0.5) / (epochs * STEPS_PER_EPOCH)
     schedule = np.minimum(progress * 40, 1.3 * (1 - progress)).clip(max=1)  # warm up, then anneal

@@ -1,5 +1,6 @@
 """Reading archives and replacing files without losing anything."""
 
+import glob
 import os
 import zipfile
 import zlib
@@ -39,6 +40,14 @@ def draft_of(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that killed writers left behind. Only for a caller that holds the file's lock."""
+    final = path.resolve()
+    for draft in final.parent.glob(f".{glob.escape(final.stem)}.*.draft{final.suffix}"):
+        if draft.name.removeprefix(f".{final.stem}.").partition(".draft")[0].isdigit():
+            draft.unlink()
 
 
 def cannot_write(path: Path, error: OSError) -> UserError:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 POLL_S = 0.05
+ESCAPE = "\x1b"
 ARROWS_AND_SUCH = r"\x1b[\[O][0-9;]*."  # they begin with the code of Escape
 
 

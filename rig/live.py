@@ -6,7 +6,6 @@ only draws the newest result and takes keys, so drawing never delays a command.
 
 import argparse
 import signal
-import statistics
 import sys
 import threading
 import time
@@ -27,7 +26,7 @@ from rig import cli
 from rig.files import check_output
 from rig.frame import BrokenSource, Frame, Pose, Source
 from rig.frame_log import FrameLog
-from rig.keys import has_terminal, terminal_keys
+from rig.keys import ESCAPE, has_terminal, terminal_keys
 from rig.latest import Latest
 from rig.native_log import quieten_opencv
 from rig.operator_hand import OperatorHand, open_tracker
@@ -41,7 +40,6 @@ if TYPE_CHECKING:
 NO_CHANNELS = np.full(7, np.nan, np.float32)
 POLL_S = 0.02
 GIL_SWITCH_S = 0.0002  # Python's 5 ms would let drawing hold up a frame for that long
-ESCAPE = "\x1b"
 
 
 @dataclass(frozen=True)
@@ -156,7 +154,7 @@ class _Loop:
         count, followed = len(self._latencies), self._followed.total()
         why_none = f"No hand was followed: {self._hand.ignored or 'none was seen clearly'}."
         if count:
-            median, slowest = statistics.median(self._latencies), np.percentile(self._latencies, 99)
+            median, slowest = np.percentile(self._latencies, [50, 99])
             print(
                 f"Followed {followed} of {count} frames, at "
                 f"{count / (self._ended_at - self._started_at):.0f} fps. Frame to command: "
@@ -202,8 +200,6 @@ class _Loop:
         self._newest.put(step)
         while self._draw_all and not (self._stopping or self._newest.wait_until_taken(POLL_S)):
             pass
-        if self._stage.finished:
-            self._stop()
 
     def _show(self, display: "Display") -> None:
         step = Step(Frame(0.0), Pose("waiting for the first frame"), NO_CHANNELS, NO_CHANNELS, 0.0)

@@ -22,7 +22,7 @@ MODEL_URL = (
 MODEL_SHA256 = "fbc2a30080c3c557093b5ddfc334698132eb341044ccee322ccf8bcf3607cde1"
 MODEL_BYTES = 7_819_105
 PALM, HAND = "hand_detector.tflite", "hand_landmarks_detector.tflite"
-WHEEL = "mediapipe==0.10.21"  # the last of Google's wheels that holds the full-size networks
+WHEEL = "mediapipe==0.10.21"  # this one of Google's wheels holds the full-size networks
 WHEEL_MEMBERS = {
     PALM: (
         "mediapipe/modules/palm_detection/palm_detection_full.tflite",

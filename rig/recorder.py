@@ -4,7 +4,6 @@ Each frame goes to a journal at once. The .npz is replaced in the background whe
 fallen behind by a fixed share of its size, which keeps the total work proportional to the frames.
 """
 
-import glob
 import os
 import secrets
 import threading
@@ -17,7 +16,7 @@ from filelock import FileLock, Timeout
 from config import UserError
 from mapping import Calibration
 from rig import demos
-from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output
+from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, remove_drafts
 
 SYNC_S = 0.4
 STALE_SHARE = 0.02
@@ -53,9 +52,7 @@ class Recorder:
         real = self.path.resolve()
         real.parent.mkdir(parents=True, exist_ok=True)
         cleanup.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
-        for abandoned in real.parent.glob(f".{glob.escape(real.stem)}.*.draft{real.suffix}"):
-            if abandoned.name.removeprefix(f".{real.stem}.").partition(".draft")[0].isdigit():
-                abandoned.unlink()
+        remove_drafts(real)
         unfinished = self._journal_path.exists() and (
             self._journal_path.stat().st_size >= len(demos.JOURNAL_HEADER) + demos.ROW.itemsize
         )

@@ -53,7 +53,7 @@ def _region(obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def pinch_lessons(obs: np.ndarray, names: np.ndarray) -> list[Lesson]:
-    """From many people's pinches: tips as close, that finger as bent, and the others as straight.
+    """From many people's pinches: tips as close, that finger bent, and the others as straight.
 
     The last of these tells a pinch from a fist, in which the tips are just as close. The other
     fingers go on mirroring.

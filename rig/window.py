@@ -8,13 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rig.keys import ESCAPE
 from rig.native_log import without_noise
 from rig.view import HEIGHT, WIDTH
 
 NAME = "aero-teleop"
 DEFAULT_SCALE, LARGEST_SCALE = 1.5, 3.0
 TITLE_BAR_PX = 32
-CLOSED = "\x1b"  # closing the window is the Escape key
 
 
 class NoScreen(Exception):
@@ -69,7 +69,7 @@ class Window:
     def poll_key(self) -> str:
         code = cv2.waitKey(1)
         if not self._is_open():
-            return CLOSED
+            return ESCAPE  # closing the window means the same
         return chr(code) if 0 < code < 128 else ""
 
     def close(self) -> None:
