@@ -22,10 +22,11 @@ import config
 import mapping
 import poses
 from config import UserError
-from rig import cli, coverage, live
-from rig.frame import BrokenSource
-from rig.recorder import Recorder
+from rig import cli, live
+from rig.records import coverage
+from rig.records.recorder import Recorder
 from rig.stage import Controller, Panel, Stage, Step
+from rig.vision.frame import BrokenSource
 
 UNDO_FRAMES = 50
 TEACH_S = 3.0

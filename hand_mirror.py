@@ -21,7 +21,7 @@ from config import CHANNELS, UserError
 from mapping import Calibration
 from rig import cli, live
 from rig.files import check_output, replacing
-from rig.robot import Robot
+from rig.hand.client import Robot
 from rig.stage import Panel, Stage, Step
 
 # In the order in which they are asked for: the channels, the movement, and the robot's version.
@@ -142,7 +142,7 @@ def service(args: argparse.Namespace) -> None:
         print("Homing has finished. The firmware does not say how well, but --probe does.")
         cli.print_next(args, "hand_mirror", "--probe", *hand)
     else:
-        from rig.probe import probe
+        from rig.hand.probe import probe
 
         probe(settings)
         cli.print_next(args, "hand_mirror", *hand)

@@ -14,8 +14,8 @@ import config
 import mapping
 from config import UserError
 from rig import cli, live
+from rig.learn.report import error_table
 from rig.policy import Policy
-from rig.report import error_table
 from rig.stage import Panel, Stage, Step
 
 

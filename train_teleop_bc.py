@@ -19,9 +19,11 @@ import landmarks
 import poses
 from config import UserError
 from mapping import Calibration
-from rig import bundled, cli, demos, holdout, report, synthesis, teacher
+from rig import bundled, cli
 from rig.files import check_output
+from rig.learn import augmentation, report, splits, teacher
 from rig.policy import Policy
+from rig.records import demos
 
 MIN_FRAMES = 60  # enough to hold some out
 MIN_TAUGHT_FRAMES = 10
@@ -46,7 +48,7 @@ class Course:
 
 
 def plain_course(rows: np.ndarray, rng: np.random.Generator) -> Course:
-    train, validation, test = (rows[part] for part in holdout.split(rows["episode"], rng))
+    train, validation, test = (rows[part] for part in splits.split(rows["episode"], rng))
     exam = report.Exam(test["obs"], test["actions"], [], [], rows["actions"])
     return Course(train["obs"], train["actions"], (validation["obs"], validation["actions"]), exam)
 
@@ -59,11 +61,11 @@ def taught_course(
     rng: np.random.Generator,
 ) -> Course:
     def split(frames: np.ndarray) -> list[np.ndarray]:
-        return [frames[part] for part in holdout.split(np.zeros(len(frames)), rng)]
+        return [frames[part] for part in splits.split(np.zeros(len(frames)), rng)]
 
     # Every source of frames is split three ways: training, validation, test.
     mirrored = rows[~rows["taught"]]
-    own = [mirrored["obs"][part] for part in holdout.split(mirrored["episode"], rng)]
+    own = [mirrored["obs"][part] for part in splits.split(mirrored["episode"], rng)]
     takes = [(split(take["obs"]), take["actions"][0]) for take in taught_takes(rows)]
     others, names = split(people[0]), split(people[1])
 
@@ -103,11 +105,11 @@ def imagine(course: Course, count: int, rng: np.random.Generator) -> np.ndarray:
     batches = []
     for number in range(count // CHUNK):
         if number % 2:
-            batches.append(synthesis.recombined(course.obs, CHUNK, rng))
+            batches.append(augmentation.recombined(course.obs, CHUNK, rng))
             continue
         starts = course.taught if course.taught and number % 6 else [course.obs]
         start = np.concatenate([rng.choice(obs, CHUNK // len(starts)) for obs in starts])
-        batches.append(synthesis.on_the_way(start, rng.choice(course.obs, len(start)), rng))
+        batches.append(augmentation.on_the_way(start, rng.choice(course.obs, len(start)), rng))
     obs = np.concatenate(batches)
     return obs[landmarks.possible(obs)]
 
@@ -116,7 +118,7 @@ def train(course: Course, calibration: Calibration, epochs: int, seed: int) -> P
     """The state of the network that did best on the validation frames."""
     from tqdm import trange
 
-    from rig.network import Network
+    from rig.learn.network import Network
 
     rng, label = np.random.default_rng(seed), course.label
     obs, actions = course.obs, course.actions
@@ -138,7 +140,7 @@ def train(course: Course, calibration: Calibration, epochs: int, seed: int) -> P
             errors = network.squared_errors(fresh, labels)
             low, high = np.percentile(errors, WRONG_PERCENTILES)
             worst = (low < errors) & (errors < high)
-            nearby = synthesis.near(fresh[worst].repeat(2, axis=0), rng)
+            nearby = augmentation.near(fresh[worst].repeat(2, axis=0), rng)
             nearby = nearby[landmarks.possible(nearby)]
             network.add_examples(np.vstack([fresh, nearby]), np.vstack([labels, label(nearby)]))
         losses["training"].append(network.train(rates[epoch]))

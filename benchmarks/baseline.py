@@ -18,8 +18,8 @@ from mediapipe.tasks.python import BaseOptions, vision
 
 import landmarks
 import poses
-from rig import sources
-from rig.model import load_networks
+from rig.vision import sources
+from rig.vision.model import load_networks
 
 
 def load_policy(path):

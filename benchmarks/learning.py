@@ -13,11 +13,12 @@ import mapping
 import poses
 import train_teleop_bc as training
 from benchmarks.common import TRAINING_CLIPS, clip, footage, stage
-from rig import bundled, demos
-from rig.kinematics import pinch_gaps
-from rig.operator_hand import open_tracker
+from rig import bundled
 from rig.policy import Policy
-from rig.sources import Photos, read_photo
+from rig.records import demos
+from rig.sim.kinematics import pinch_gaps
+from rig.vision.operator_hand import open_tracker
+from rig.vision.sources import Photos, read_photo
 
 CLIP_PINCHES = (slice(313, 331), slice(362, 379), slice(411, 425), slice(454, 473))
 CLIP_ELSEWHERE = np.r_[0:300, 485:500, 530:621]

@@ -16,10 +16,10 @@ from aero_open_sdk import aero_hand as sdk
 import config
 import poses
 from rig import bundled
-from rig.emulator import Emulator
-from rig.safety import ARMED, LATCHED
+from rig.hand.safety import ARMED, LATCHED
+from rig.sim.port import Emulator
+from tests.hand.virtual import FAULTS, RANGES, ROUNDING_DEG, Bench
 from tests.support import command, joints_of
-from tests.virtual import FAULTS, RANGES, ROUNDING_DEG, Bench
 
 FAULT_COUNT = 1000
 WINDOW = 10  # frames: the slew is judged over this many, as their arrival times jitter

@@ -10,9 +10,9 @@ from aero_open_sdk.aero_hand import CTRL_POS
 import poses
 from benchmarks.common import ROOT, clip, compare, heading, run, stage, write_video
 from rig import bundled
-from rig.emulator import Emulator
+from rig.sim.port import Emulator
 from rig.smoothing import Smoother
-from rig.sources import Video
+from rig.vision.sources import Video
 
 BASELINE, PLAY = ROOT / "benchmarks" / "baseline.py", ROOT / "teleop_bc_play.py"
 CURLS = clip("curls_and_pinches")

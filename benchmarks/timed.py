@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from rig import sources
+from rig.vision import sources
 
 paced = sources.paced
 

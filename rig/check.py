@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import config
 from config import UserError
-from rig import cli, live, ports, profiles
-from rig.model import load_networks
-from rig.operator_hand import open_tracker
-from rig.robot import Robot
+from rig import cli, live
+from rig.hand import ports, profiles
+from rig.hand.client import Robot
+from rig.vision.model import load_networks
+from rig.vision.operator_hand import open_tracker
 
 CAMERAS_TO_TRY = 4
 

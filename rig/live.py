@@ -24,18 +24,18 @@ import poses
 from config import UserError
 from rig import cli
 from rig.files import check_output
-from rig.frame import BrokenSource, Frame, Pose, Source
-from rig.frame_log import FrameLog
-from rig.keys import ESCAPE, has_terminal, terminal_keys
+from rig.hand.client import STOP_SIGNALS, Robot, Settings
 from rig.latest import Latest
 from rig.native_log import quieten_opencv
-from rig.operator_hand import OperatorHand, open_tracker
-from rig.robot import STOP_SIGNALS, Robot, Settings
+from rig.records.frame_log import FrameLog
 from rig.smoothing import Smoother
 from rig.stage import Stage, Step
+from rig.ui.keys import ESCAPE, has_terminal, terminal_keys
+from rig.vision.frame import BrokenSource, Frame, Pose, Source
+from rig.vision.operator_hand import OperatorHand, open_tracker
 
 if TYPE_CHECKING:
-    from rig.display import Display
+    from rig.ui.display import Display
 
 NO_CHANNELS = np.full(7, np.nan, np.float32)
 POLL_S = 0.02
@@ -65,8 +65,8 @@ def open_source(args: argparse.Namespace) -> Source:
     except ImportError as error:
         remedy = "On Debian or Ubuntu, run: sudo apt install libgl1 libglib2.0-0"
         raise UserError(f"OpenCV cannot be loaded ({error}). {remedy}") from error
-    from rig.camera import Camera
-    from rig.sources import open_file
+    from rig.vision.camera import Camera
+    from rig.vision.sources import open_file
 
     cv2.setNumThreads(1)  # its jobs here are tiny, and the tracker needs the cores
     if is_camera(args):
@@ -84,8 +84,8 @@ def run(args: argparse.Namespace, stage: Stage, side: str | None, drive: bool) -
     log = FrameLog(args.log) if args.log else None
     with ExitStack() as cleanup:
         source = cleanup.enter_context(closing(open_source(args)))
-        from rig import sources
-        from rig.display import Display
+        from rig.ui.display import Display
+        from rig.vision import sources
 
         if isinstance(source, sources.Landmarks):
             hand = OperatorHand(None, args.hand)  # it holds one hand, so there is none to prefer

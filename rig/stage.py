@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rig.frame import Frame, Pose
+from rig.vision.frame import Frame, Pose
 
 Controller = Callable[[np.ndarray], np.ndarray]  # (63,) pose -> (7,) channels
 

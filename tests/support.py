@@ -13,7 +13,7 @@ from aero_open_sdk.aero_hand_constants import AeroHandConstants
 
 import config
 import mapping
-from rig.emulator import Emulator
+from rig.sim.port import Emulator
 
 ROOT = Path(__file__).resolve().parent.parent
 OPEN, FIST = 295, 268  # frames of the bundled recording

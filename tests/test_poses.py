@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 import config
 import poses
 from config import UserError
-from rig import kinematics, profiles
+from rig.hand import profiles
+from rig.sim import kinematics
 
 
 @given(st.lists(st.floats(), min_size=7, max_size=7))

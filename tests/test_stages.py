@@ -154,7 +154,7 @@ def test_the_default_tracker_needs_no_mediapipe(footage):
 
 def test_imports_run_one_way():
     assert {path.stem for path in ROOT.glob("*.py")} == STAGES | HELPERS
-    for path in [*ROOT.glob("*.py"), *ROOT.glob("rig/*.py")]:
+    for path in [*ROOT.glob("*.py"), *ROOT.glob("rig/**/*.py")]:
         imported = set()
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):

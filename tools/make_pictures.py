@@ -22,13 +22,13 @@ import hand_mirror
 import mapping
 import teleop_bc_play
 from rig import bundled
-from rig.operator_hand import OperatorHand
 from rig.policy import Policy
-from rig.recorder import Recorder
+from rig.records.recorder import Recorder
 from rig.smoothing import Smoother
-from rig.sources import Landmarks
 from rig.stage import Stage, Step
-from rig.view import View, headline
+from rig.ui.view import View, headline
+from rig.vision.operator_hand import OperatorHand
+from rig.vision.sources import Landmarks
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 

@@ -13,9 +13,9 @@ import landmarks
 import mapping
 import poses
 from rig import bundled
-from rig.operator_hand import OperatorHand, open_tracker
-from rig.sighting import Tracker
-from rig.sources import Photos, Video, read_photo
+from rig.vision.detection import Tracker
+from rig.vision.operator_hand import OperatorHand, open_tracker
+from rig.vision.sources import Photos, Video, read_photo
 
 PINCH_OF_DIGIT = dict(zip((9, 8, 7, 6), poses.PINCHES, strict=True))
 DIGITS_CREDIT = (

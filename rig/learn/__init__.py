@@ -1,0 +1,1 @@
+"""What training needs: the teacher, augmentation, splits and the report."""

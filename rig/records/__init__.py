@@ -1,0 +1,1 @@
+"""What is stored: demonstrations, their journal and logs."""

@@ -1,0 +1,146 @@
+"""Append to a demonstrations file so that a crash, a full disk or a rival collector loses nothing.
+
+Each frame goes to a journal at once. The .npz is replaced in the background whenever it has
+fallen behind by a fixed share of its size, which keeps the total work proportional to the frames.
+"""
+
+import os
+import secrets
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from config import UserError
+from mapping import Calibration
+from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, remove_drafts
+from rig.records import demos
+
+SYNC_S = 0.4
+STALE_SHARE = 0.02
+MAX_ROWS = int(0.99 * MAX_UNPACKED_BYTES / demos.ROW.itemsize)
+
+
+class Recorder:
+    def __init__(self, path: Path, calibration: Calibration) -> None:
+        check_output(path, "--out", ".npz")
+        self.path, self._calibration = path, calibration
+        self._journal_path = demos.journal_of(path)
+        self._recorded = bytearray()  # this run's rows, as the journal holds them
+        self._unsaved = 0  # rows added or undone since the .npz was written
+        self._run = secrets.randbits(62) + 1
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._failure: UserError | None = None
+        with ExitStack() as cleanup:
+            try:
+                self._open(cleanup)
+            except Timeout as error:
+                raise UserError(
+                    f"Another collector is recording to {path}. Quit it, or give another --out."
+                ) from error
+            except OSError as error:
+                raise cannot_write(path, error) from error
+            self._cleanup = cleanup.pop_all()
+        self._episode = int(self.earlier["episode"].max(initial=-1))
+        self._keeper = threading.Thread(target=self._keep, daemon=True)
+        self._keeper.start()
+
+    def _open(self, cleanup: ExitStack) -> None:
+        real = self.path.resolve()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        cleanup.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
+        remove_drafts(real)
+        unfinished = self._journal_path.exists() and (
+            self._journal_path.stat().st_size >= len(demos.JOURNAL_HEADER) + demos.ROW.itemsize
+        )
+        stored = demos.Demos(np.zeros(0, demos.ROW))
+        if real.exists() or unfinished:
+            stored = demos.load(self.path, self._calibration)
+        if stored.bare:
+            raise UserError(
+                f"{self.path} was not recorded by this program, so we cannot add to it. "
+                "Give another --out; training takes several --data files."
+            )
+        self.earlier, self.notes = stored.rows, stored.notes
+        if unfinished:
+            demos.save(self.path, self.earlier, self._calibration)
+        self._journal = cleanup.enter_context(self._journal_path.open("wb", buffering=0))
+        self._append(demos.JOURNAL_HEADER)
+
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._keeper.join()
+        with self._cleanup:
+            try:
+                if self._unsaved:
+                    self._save()
+            except UserError as error:
+                raise UserError(
+                    f"{error} The {len(self)} new frames are safe in {self._journal_path.name}, "
+                    "where training and the next recording will find them."
+                ) from error
+            self._journal.close()
+            self._journal_path.unlink(missing_ok=True)
+
+    def __len__(self) -> int:
+        """Rows recorded in this run."""
+        return len(self._recorded) // demos.ROW.itemsize
+
+    def rows(self) -> np.ndarray:
+        """The earlier rows, then this run's."""
+        with self._lock:
+            return np.concatenate([self.earlier, np.frombuffer(bytes(self._recorded), demos.ROW)])
+
+    def start_episode(self) -> None:
+        self._episode += 1
+
+    def add(self, obs: np.ndarray, action: np.ndarray, t: float, taught: bool) -> None:
+        if self._failure:
+            raise self._failure
+        if len(self.earlier) + len(self) >= MAX_ROWS:
+            raise UserError(f"{self.path} is full at {MAX_ROWS} frames. Go on with another --out.")
+        row = np.array((obs, action, self._episode, t, taught, self._run), demos.ROW).tobytes()
+        with self._lock:
+            self._append(row)
+            self._recorded += row
+            self._unsaved += 1
+
+    def undo(self, count: int) -> int:
+        """Take back up to `count` rows of this run, and say how many that was."""
+        with self._lock:
+            count = min(count, len(self))
+            del self._recorded[(len(self) - count) * demos.ROW.itemsize :]
+            self._journal.seek(len(demos.JOURNAL_HEADER) + len(self._recorded))
+            self._journal.truncate()
+            self._unsaved += count
+        return count
+
+    def _append(self, content: bytes) -> None:
+        try:
+            while content:
+                content = content[self._journal.write(content) :]
+        except OSError as error:
+            raise cannot_write(self._journal_path, error) from error
+
+    def _save(self) -> None:
+        included = self._unsaved
+        demos.save(self.path, self.rows(), self._calibration)
+        with self._lock:
+            self._unsaved -= included
+
+    def _keep(self) -> None:
+        try:
+            while not self._closing.wait(SYNC_S):
+                os.fsync(self._journal.fileno())
+                if self._unsaved > STALE_SHARE * (len(self.earlier) + len(self)):
+                    self._save()
+        except OSError as error:
+            self._failure = cannot_write(self._journal_path, error)
+        except UserError as error:
+            self._failure = error

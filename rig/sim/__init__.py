@@ -1,0 +1,1 @@
+"""The emulated robot: the firmware, the servos and the kinematics."""

@@ -1,0 +1,1 @@
+"""What the operator sees and presses: the window, drawing, keys and video."""

@@ -1,0 +1,181 @@
+"""The picture that every stage shows. Positions are in a 640x448 layout, drawn at any scale."""
+
+import cv2
+import numpy as np
+
+import config
+import landmarks
+import poses
+from rig.hand.client import Status
+from rig.stage import Panel, Step
+from rig.ui.robot_drawing import draw_robot
+
+WIDTH, HEIGHT = 640, 448
+CAMERA_BOX, ROBOT_BOX = (8, 50, 400, 250), (414, 50, 218, 250)  # x, y, width, height
+BARS_Y, BAR_PITCH, BAR_WIDTH = 332, 19, 190
+
+Colour = tuple[int, int, int]  # BGR
+BACKGROUND, CARD, TRACK = (30, 25, 22), (46, 39, 35), (74, 64, 58)
+TEXT, DIM, INK = (245, 242, 240), (185, 175, 168), (20, 18, 16)
+GREEN, AMBER, RED, BLUE = (120, 205, 90), (60, 190, 250), (95, 95, 250), (240, 185, 90)
+STATE_COLOURS = {
+    "following": GREEN,
+    "no hand": AMBER,
+    "released": BLUE,
+    "stalled": RED,
+    "hot": RED,
+    "fault": RED,
+    "recording": (200, 130, 250),
+}
+WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "robot relaxed"}
+
+
+def headline(step: Step, panel: Panel, robot: Status | None, torque_key: str) -> tuple[str, str]:
+    """The state in a word or two, and what lies behind it."""
+    if robot and robot.state not in ("following", *WHILE_LOST):
+        return robot.state, f"{robot.message}. {torque_key} re-arms"
+    if step.pose.problem:
+        doing = WHILE_LOST.get(robot.state) if robot else None
+        return "no hand", step.pose.problem + (f" ({doing})" if doing else "")
+    return panel.activity or "following", robot.message if robot else ""
+
+
+class View:
+    def __init__(self, scale: float, title: str, keys: str) -> None:
+        self.scale, self._title = scale, title
+        self._font = cv2.FontFace("sans")
+        self._canvas = np.empty((round(HEIGHT * scale), round(WIDTH * scale), 3), np.uint8)
+        self._box((0, 0, WIDTH, HEIGHT), BACKGROUND)
+        self._box(CAMERA_BOX, CARD)
+        self._box(ROBOT_BOX, CARD)
+        for channel, name in enumerate(config.CHANNELS):
+            x, y = self._bar_origin(channel)
+            self._text(name, x - (100 if channel < 3 else 54), y + 11, 13)
+        self._text(keys, 8, HEIGHT - 7, 13, TEXT)
+        self._unchanging = self._canvas.copy()
+
+    def draw(
+        self, step: Step, panel: Panel, robot: Status | None, state: tuple[str, str], figures: str
+    ) -> np.ndarray:
+        """The picture is reused by the next call."""
+        np.copyto(self._canvas, self._unchanging)
+        colour = STATE_COLOURS.get(state[0], GREEN)
+        warm = robot is not None and max(robot.temperatures) >= config.WARM_C
+        self._box((0, 0, WIDTH, 44), AMBER if warm and colour == GREEN else colour)
+        end = self._text(state[0].upper(), 10, 32, 27, INK, weight=700)
+        self._paragraph(state[1], end + 14, WIDTH - end - 22)
+        self._camera(step)
+        self._robot(step, panel, robot)
+        self._text(panel.prompt, 8, 321, 15, AMBER, width=WIDTH - 16)
+        self._bars(panel)
+        self._text(f"{self._title}    {figures}", 8, HEIGHT - 25, 12, DIM, width=WIDTH - 16)
+        return self._canvas
+
+    def _camera(self, step: Step) -> None:
+        area, image, pose = self._area(CAMERA_BOX), step.frame.image, step.pose
+        size = np.array(area.shape[1::-1])
+        if image is not None:
+            zoom = (size / image.shape[1::-1]).min()
+            width, height = (np.array(image.shape[1::-1]) * zoom).astype(int).clip(1)
+            left, top = (size - (width, height)) // 2
+            area[top : top + height, left : left + width] = cv2.flip(
+                cv2.resize(image, (width, height)), 1
+            )
+            if pose.pixels is None:
+                return
+            points = pose.pixels * (-zoom, zoom) + (left + width, top)
+        elif pose.world is not None:  # a landmark source has no picture, only the skeleton
+            palm = landmarks.length(pose.world[landmarks.MIDDLE_MCP] - pose.world[landmarks.WRIST])
+            flat = (pose.world - pose.world[landmarks.MIDDLE_MCP])[:, :2] / palm
+            points = flat * (-1, 1) * size[1] * 0.42 + size / 2
+        else:
+            return
+        colour, points = AMBER if pose.problem else GREEN, points.clip(-1e4, 1e4).astype(np.int32)
+        lines = [*points[landmarks.CHAINS], points[landmarks.CHAINS[1:, 1]]]
+        cv2.polylines(area, lines, False, colour, round(1.6 * self.scale), cv2.LINE_AA)
+        for point in points.tolist():
+            cv2.circle(area, point, round(2.4 * self.scale), TEXT, -1, cv2.LINE_AA)
+
+    def _robot(self, step: Step, panel: Panel, robot: Status | None) -> None:
+        joints, caption = poses.to_joints(step.smoothed), "robot"
+        if panel.joints is not None:
+            joints, caption = panel.joints, "copy this"
+        elif robot:
+            joints, caption = np.array(robot.joints), "robot, as measured"
+        draw_robot(self._area(ROBOT_BOX), joints, mirrored=step.pose.side == "right")
+        x, y, _, height = ROBOT_BOX
+        self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
+        if robot:
+            current, heat = max(robot.currents), max(robot.temperatures)
+            strained, warm = current > config.OVERCURRENT_MA, heat >= config.WARM_C
+            self._text(f"{current:.0f} mA", x + 6, y + height - 6, 13, RED if strained else TEXT)
+            self._text(f"{heat:.0f} °C", x + 174, y + height - 6, 13, RED if warm else TEXT)
+
+    def _bars(self, panel: Panel) -> None:
+        height = 13 / max(len(panel.bars), 1)
+        for channel in range(7):
+            x, y = self._bar_origin(channel)
+            self._box((x, y, BAR_WIDTH, 13), TRACK)
+            for row, values in enumerate(panel.bars.values()):
+                colour = (BLUE, AMBER)[row]
+                if panel.marks is not None:
+                    colour = GREEN if values[channel] >= panel.marks[channel] else AMBER
+                if values[channel] > 0:
+                    self._box(
+                        (x, y + row * height, BAR_WIDTH * min(values[channel], 1), height), colour
+                    )
+            if panel.marks is not None:
+                self._box((x + BAR_WIDTH * panel.marks[channel], y - 2, 2, 17), TEXT)
+            if panel.visited is not None:
+                pitch = BAR_WIDTH / panel.visited.shape[1]
+                for part in np.flatnonzero(panel.visited[channel]).tolist():
+                    self._box((x + part * pitch, y + 13, pitch - 1, 3.5), GREEN)
+        legend = list(zip(panel.bars, (BLUE, AMBER), strict=False)) if panel.marks is None else []
+        legend += [("recorded so far", GREEN)] * (panel.visited is not None)
+        left = float(self._bar_origin(0)[0])
+        for name, colour in legend:
+            left = self._text(name, left, BARS_Y + 3 * BAR_PITCH + 11, 13, colour) + 16
+
+    @staticmethod
+    def _bar_origin(channel: int) -> tuple[int, int]:
+        """The thumb's three on the left, the four fingers on the right."""
+        x, row = (108, channel) if channel < 3 else (WIDTH - 8 - BAR_WIDTH, channel - 3)
+        return x, BARS_Y + row * BAR_PITCH
+
+    def _area(self, box: tuple[float, float, float, float]) -> np.ndarray:
+        x, y, width, height = (value * self.scale for value in box)
+        return self._canvas[round(y) : round(y + height), round(x) : round(x + width)]
+
+    def _box(self, box: tuple[float, float, float, float], colour: Colour) -> None:
+        area = self._area(box)
+        if area.size:
+            cv2.rectangle(area, (0, 0), area.shape[1::-1], colour, -1)
+
+    def _paragraph(self, text: str, x: float, width: float) -> None:
+        """In the banner: one line if it fits, else two."""
+        if len(text) * 7.6 < width:
+            self._text(text, x, 28, 15, INK, width=width)
+        else:
+            cut = text.find(" ", len(text) // 2)
+            self._text(text[:cut], x, 19, 14, INK, width=width)
+            self._text(text[cut + 1 :], x, 37, 14, INK, width=width)
+
+    def _text(
+        self,
+        text: str,
+        x: float,
+        y: float,
+        size: int,
+        colour: Colour = TEXT,
+        weight: int = 400,
+        width: float = 0,
+    ) -> float:
+        """Returns where it ends. Given a `width`, it shrinks to fit."""
+        if not text:
+            return x
+        origin, pixels = (round(x * self.scale), round(y * self.scale)), round(size * self.scale)
+        if width:
+            needed = cv2.getTextSize((0, 0), text, origin, self._font, pixels, weight)[2]
+            pixels = max(1, min(pixels, int(pixels * width * self.scale / max(needed, 1))))
+        end = cv2.putText(self._canvas, text, origin, colour, self._font, pixels, weight)[0]
+        return float(end[0] / self.scale)

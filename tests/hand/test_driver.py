@@ -1,0 +1,297 @@
+"""Each row of docs/safety.md, through the real SDK. The bench's referee judges every frame too."""
+
+import struct
+
+import numpy as np
+import pytest
+from aero_open_sdk import aero_hand as sdk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+import config
+import poses
+from config import UserError
+from rig.hand.safety import LATCHED, State
+from rig.hand.wire import defused
+from tests.hand.virtual import FAULTS, LINK_FAULTS, Bench
+from tests.support import joints_of
+
+FIST, OPEN = np.array(poses.NAMED["fist"], float), np.array(poses.NAMED["open"], float)
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+@pytest.fixture
+def closed(bench):
+    bench.run(1.5, FIST)
+    assert bench.command == pytest.approx(FIST, abs=0.1)
+    return bench
+
+
+def test_connecting_waits_out_the_longest_homing_and_learns_the_side():
+    def booting(firmware):
+        firmware.side, firmware.homing_s = "left", 40.0
+        firmware.reset()
+
+    bench = Bench(prepare=booting)
+    assert bench.now > 40 and bench.driver.link.wire.side == "left"
+    assert bench.last_motion is None
+    bench.run(0.1, FIST)
+    assert [servo.torque_cap for servo in bench.servos] == [500] * 7
+
+
+@pytest.mark.parametrize(
+    "name, value, message",
+    [("powered", False, "6 V"), ("mute", True, "No reply"), ("first_generation", True, "v0.2.0")],
+)
+def test_connecting_names_what_is_wrong(name, value, message):
+    with pytest.raises(UserError, match=message):
+        Bench(prepare=lambda firmware: setattr(firmware, name, value))
+
+
+@pytest.mark.parametrize("left_over", range(1, 16))
+def test_connecting_realigns_after_another_programs_partial_frame(left_over):
+    bench = Bench(prepare=lambda firmware: firmware.exchange(0, bytes(left_over)))
+    bench.run(1.5, FIST)
+    assert bench.command == pytest.approx(FIST, abs=0.1)
+
+
+def left_closed(firmware):
+    for servo in firmware.servos[3:]:
+        servo.position = servo.target = 0.92
+
+
+def test_arming_ramps_from_the_measured_pose_even_with_a_loose_slew():
+    bench = Bench(slew=1.0, prepare=left_closed)
+    bench.run(0.001, OPEN)
+    assert bench.command[3] == pytest.approx(0.92 * 90, abs=config.ENTRY_STEP_DEG + 0.1)
+    bench.run(0.2, OPEN)
+    assert bench.command[3] > 50
+    bench.run(1, OPEN)
+    bench.run(0.05, FIST)  # caught up, so the loose slew applies
+    assert bench.command[3] == pytest.approx(75, abs=0.1)
+
+
+def test_a_pose_left_by_another_program_is_released():
+    bench = Bench(prepare=left_closed)
+    bench.run(1.5)
+    assert bench.servos[3].position == pytest.approx(0)
+
+
+@pytest.mark.parametrize("fps", [6, 30, 120])
+def test_the_slew_is_the_same_at_any_frame_rate(bench, fps):
+    bench.run(0.4, FIST, fps)
+    assert bench.command[3] == pytest.approx(1.6 + 0.4 * 30 * 0.05 * 90, abs=2)
+
+
+def test_a_units_own_range_bounds_the_thumb_and_a_held_pose_is_sent_again():
+    bench = Bench(thumb_range=np.array([[10, 60], [5, 30], [0, 20]]))
+    bench.run(2, [1e9] * 7)
+    assert bench.command == pytest.approx([60, 30, 20, 75, 75, 75, 75], abs=0.1)
+    sent = bench.counts[sdk.CTRL_POS]
+    bench.run(1, [1e9] * 7)
+    assert bench.counts[sdk.CTRL_POS] - sent >= 100
+
+
+@pytest.mark.parametrize("loss", [None, [np.nan] * 7, [np.inf] * 7, "no frames"])
+def test_a_lost_hand_freezes_then_eases_open_releases_and_follows_again(bench, loss):
+    bench.run(0.2, FIST)
+    on_the_way = bench.command[3]
+    bench.run(0.11 if loss == "no frames" else 0.001, loss)
+    frozen = bench.command.copy()
+    assert frozen[3] <= on_the_way + (15 if loss == "no frames" else 0)
+    bench.run(4.7, loss)
+    assert bench.state is State.HOLDING and (bench.command == frozen).all()
+    bench.run(0.4, loss)
+    assert bench.state is State.OPENING and 5 < bench.command[3] < frozen[3]
+    bench.run(2, loss)
+    assert not bench.pulling
+    bench.run(1.5, FIST)
+    assert bench.command == pytest.approx(FIST, abs=0.1)
+
+
+def test_space_releases_at_once_and_only_a_deliberate_press_rearms(closed):
+    closed.space()
+    assert not closed.pulling
+    for pause in [0.66] + [0.03] * 60 + [0.3]:  # the key held down, then pressed again
+        closed.run(pause, FIST)
+        closed.space()
+        assert not closed.pulling
+    closed.run(10, FIST)
+    assert not closed.pulling
+    closed.space()
+    closed.run(0.1, FIST)
+    assert closed.pulling and closed.command[3] < 20
+
+
+def test_a_press_that_a_guard_beat_to_it_does_not_rearm(closed):
+    closed.inject("lose bytes")
+    while closed.state is not State.FAULT or not closed.safety.link_is_up:
+        closed.run(0.01, FIST)
+    closed.space()
+    closed.run(1, FIST)
+    assert not closed.pulling
+
+
+@pytest.mark.parametrize("servo", range(7))
+@pytest.mark.parametrize("slew", [0.05, 1.0])
+def test_gripping_backs_off_and_keeps_holding(servo, slew):
+    bench, grip = Bench(slew), [90, 50, 60, 75, 75, 75, 75]
+    bench.inject("block", servo)
+    bench.run(2.5, grip)
+    for _ in range(50):
+        bench.run(0.1, grip)
+        assert bench.state is State.FOLLOWING
+        assert bench.servos[servo].current_ma < config.OVERCURRENT_MA
+    assert bench.servos[servo].position > 0.25
+    assert "gripping" in bench.driver.status().message
+    bench.mend()
+    bench.run(1, OPEN)
+    bench.run(1.5, grip)
+    assert bench.command == pytest.approx(grip, abs=0.1)
+
+
+def test_a_short_surge_changes_nothing(closed):
+    closed.inject("jam")
+    closed.run(0.25, FIST)
+    closed.mend()
+    closed.run(0.2, FIST)
+    assert closed.command == pytest.approx(FIST, abs=0.1)
+
+
+def test_a_stall_that_backing_off_does_not_cure_is_released_and_latched(closed):
+    closed.inject("jam")
+    closed.run(2.2, FIST)
+    assert closed.pulling
+    closed.run(0.2, FIST)
+    assert not closed.pulling and "index is stalled" in closed.driver.status().message
+    closed.mend()
+    closed.run(8, FIST)
+    assert not closed.pulling
+
+
+def test_heat_warns_then_latches_until_it_has_cooled(closed):
+    closed.servos[4].temperature_c = 56
+    closed.run(0.1, FIST)
+    assert closed.pulling and "middle servo is getting hot" in closed.driver.status().message
+    closed.servos[4].temperature_c = 65
+    closed.run(0.05, FIST)
+    assert closed.state is State.HOT and not closed.pulling
+    closed.servos[4].temperature_c = 60
+    closed.run(1, FIST)
+    closed.space()
+    closed.mend()
+    closed.run(1, FIST)
+    assert not closed.pulling
+    closed.space()
+    closed.run(0.1, FIST)
+    assert closed.pulling
+
+
+@pytest.mark.parametrize("fault", LINK_FAULTS)
+@pytest.mark.parametrize("number", [1, 2, 6, 13])
+def test_a_link_fault_stops_recovers_and_waits_for_the_operator(closed, fault, number):
+    closed.inject(fault, number)
+    closed.run(0.3, FIST)
+    assert closed.state is State.FAULT
+    assert not closed.pulling or fault in ("unplug", "reset")  # then nothing can reach it yet
+    closed.mend()
+    closed.run(8, FIST)
+    assert closed.safety.link_is_up and not closed.pulling
+    closed.space()
+    closed.run(1.5, FIST)
+    assert closed.command == pytest.approx(FIST, abs=0.1)
+
+
+def test_frozen_readings_are_noticed(bench):
+    bench.run(0.5, OPEN)
+    bench.inject("freeze")
+    bench.run(1, FIST)
+    assert not bench.pulling and "frozen" in bench.driver.status().message
+
+
+@pytest.mark.parametrize("fault", ["late", "split"])
+def test_slow_replies_are_ridden_out(fault):
+    bench = Bench()
+    bench.inject(fault)
+    bench.run(4, FIST)
+    assert bench.command == pytest.approx(FIST, abs=0.1)
+
+
+@pytest.mark.parametrize("fault", [None, "mute", "lose bytes", "torn write"])
+def test_closing_releases_even_over_a_bad_link(closed, fault):
+    if fault:
+        closed.inject(fault)
+    closed.driver.close()
+    assert not closed.pulling
+
+
+@given(st.lists(st.floats(0, 100), min_size=7, max_size=7))
+def test_no_byte_of_a_position_is_a_dangerous_opcode(target):
+    bench = Bench(slew=1.0, thumb_range=np.array([[0, 100], [0, 55], [0, 90]]))
+    frames = []
+    bench.firmware.on_frame = lambda _, opcode, words: frames.append((opcode, words))
+    bench.run(0.8, target)
+    payloads = b"".join(struct.pack("<7H", *w) for op, w in frames if op == sdk.CTRL_POS)
+    assert payloads and not set(payloads) & {0x01, 0x02, 0x03, 0x11, 0x12}
+
+
+def test_defusing_hardly_moves_a_position():
+    for word in range(65536):
+        moved = struct.unpack("<2B7H", defused(struct.pack("<2B7H", 0x11, 0, *[word] * 7)))[2]
+        assert abs(moved - word) <= 256
+    assert joints_of([0] * 3 + [256 / 65535] * 4)[3] < 0.4
+
+
+class AnyOrder(RuleBasedStateMachine):
+    @initialize(slew=st.sampled_from([0.01, 0.05, 0.15, 1.0]))
+    def connect(self, slew):
+        self.bench = Bench(slew)
+        self.bench.firmware.homing_s = 0.5
+        self.must_stay_released = False
+
+    @rule(
+        target_pose=st.lists(st.floats(-20, 120), min_size=7, max_size=7)
+        | st.lists(st.floats(), min_size=6, max_size=7),
+        seconds=st.sampled_from([0.01, 0.3, 1.0, 3.0]),
+        fps=st.sampled_from([6, 30, 120]),
+    )
+    def follow(self, target_pose, seconds, fps):
+        self.bench.run(seconds, target_pose, fps)
+
+    @rule(seconds=st.sampled_from([0.1, 1.0, 6.0]))
+    def frames_stop(self, seconds):
+        self.bench.run(seconds)
+
+    @rule()
+    def space(self):
+        was_latched = self.bench.state in LATCHED
+        self.bench.space()
+        assert was_latched or self.bench.state in LATCHED
+        self.must_stay_released = False
+
+    @rule(fault=st.sampled_from(FAULTS), number=st.integers(0, 15))
+    def fault(self, fault, number):
+        self.bench.inject(fault, number)
+
+    @rule()
+    def mend(self):
+        self.bench.mend()
+
+    @invariant()
+    def only_space_ends_a_latch(self):
+        assert self.bench.state in LATCHED or not self.must_stay_released
+        self.must_stay_released = self.bench.state in LATCHED
+
+    @invariant()
+    def a_latched_hand_that_can_be_reached_is_released(self):
+        if self.bench.state in LATCHED and self.bench.safety.link_is_up:
+            assert not self.bench.pulling
+
+
+TestAnyOrder = AnyOrder.TestCase
+TestAnyOrder.settings = settings(max_examples=80, stateful_step_count=25)

@@ -1,0 +1,172 @@
+"""The real driver and SDK against the firmware model, on a simulated clock, with a referee.
+
+The referee sees only the frames that the firmware parses, and fails on any broken rule.
+"""
+
+import math
+from collections import Counter
+
+import numpy as np
+import serial
+from aero_open_sdk import aero_hand as sdk
+
+import config
+import poses
+from config import UserError
+from rig.hand.driver import Driver
+from rig.hand.safety import LATCHED
+from rig.sim.firmware import Firmware
+from tests.support import joints_of
+
+RANGES = np.array(config.JOINT_LIMITS_DEG)
+ROUNDING_DEG = 0.7  # the wire nudges a position by up to 0.4% of its actuator's range
+
+
+class VirtualPort:
+    def __init__(self, bench):
+        self.bench, self.buffer, self.plug = bench, b"", bench.plug_count
+
+    def _exchange(self, data=b""):
+        if not self.bench.plugged or self.plug != self.bench.plug_count:
+            raise serial.SerialException("device disconnected")
+        self.buffer += self.bench.firmware.exchange(self.bench.now, data)
+
+    @property
+    def in_waiting(self):
+        self._exchange()
+        return len(self.buffer)
+
+    def read(self, size):
+        if self.in_waiting < size:
+            self.bench.now += 0.002
+            self._exchange()
+        data, self.buffer = self.buffer[:size], self.buffer[size:]
+        return data
+
+    def write(self, data):
+        cut, self.bench.cut_next_write = self.bench.cut_next_write, None
+        if cut is not None:
+            self.bench.torn = True
+            self._exchange(data[:cut])
+            raise serial.SerialTimeoutException("Write timeout")
+        self._exchange(data)
+        return len(data)
+
+    def close(self):
+        self.plug = None
+
+
+class Bench:
+    def __init__(self, slew=config.DEFAULT_SLEW, thumb_range=None, prepare=lambda firmware: None):
+        self.now, self.slew = 0.0, slew
+        self.plugged, self.plug_count, self.cut_next_write, self.torn = True, 0, None, False
+        self.limits = poses.safe_range(thumb_range)
+        self.counts = Counter()
+        self.last_motion = None  # opcode
+        self.command, self.commanded_at, self.released_at = None, None, None
+        self.may_home = False
+        self.firmware = Firmware(self.now)
+        self.firmware.on_frame = self._referee
+        self.servos = self.firmware.servos
+        prepare(self.firmware)
+        self.driver = Driver(self._open, lambda: self.now, slew)
+        self.driver.connect(thumb_range)
+        self.safety = self.driver.safety
+
+    def _open(self):
+        if not self.plugged:
+            raise UserError("There is no port.")
+        return VirtualPort(self)
+
+    def _referee(self, now, opcode, words):
+        self.counts[opcode] += 1
+        assert opcode not in (sdk.TRIM_MODE, sdk.SET_ID_MODE)
+        assert opcode != sdk.HOMING_MODE or self.may_home
+        torn, self.torn = self.torn, False
+        if opcode == sdk.CTRL_TOR:
+            assert words == (0,) * 7
+            self.last_motion, self.command, self.released_at = opcode, None, now
+        elif opcode == sdk.CTRL_POS:
+            self.last_motion = opcode
+            if not torn:  # the zeros that end a torn frame come with a release right behind them
+                self._judge_position(now, joints_of(np.array(words) / 65535))
+
+    def _judge_position(self, now, joints):
+        assert self.safety.state not in LATCHED
+        assert all(caps[1] == config.TORQUE_CAP for caps in self.firmware._caps)
+        assert (joints > -ROUNDING_DEG).all() and (joints < RANGES + ROUNDING_DEG).all()
+        if self.command is None:
+            before = joints_of([cached[sdk.GET_POS] / 65535 for cached in self.firmware._cache])
+            before = before.clip(0, RANGES)
+            # Springs go on opening the hand while a late reply is on its way.
+            drift = 700 * (self.firmware.reply_delay_s + self.firmware.split_s)
+            allowed = config.ENTRY_STEP_DEG + drift
+        else:
+            before = self.command
+            allowed = self.slew * RANGES * (now - self.commanded_at) / config.SLEW_PERIOD_S
+        assert (abs(joints - before) <= allowed + 2 * ROUNDING_DEG).all()
+        outside = abs(joints - joints.clip(*self.limits))
+        was_outside = abs(before - before.clip(*self.limits)) + (
+            allowed if self.command is None else 0
+        )
+        assert (outside <= was_outside + 2 * ROUNDING_DEG).all()
+        self.command, self.commanded_at = joints, now
+
+    @property
+    def pulling(self):
+        return self.last_motion == sdk.CTRL_POS
+
+    @property
+    def state(self):
+        return self.safety.state
+
+    def run(self, seconds, target="no frames", fps=30):
+        """Tick as the driver's process does, with this target arriving at this rate."""
+        end, frame_at = self.now + seconds, math.inf if isinstance(target, str) else self.now
+        while self.now < end:
+            if self.now >= frame_at:
+                self.safety.set_target(target, self.now)
+                frame_at = self.now + 1 / fps
+            tick_at = self.now + 1 / config.DRIVER_HZ
+            self.driver.tick()
+            self.now = max(self.now, min(tick_at, frame_at))
+
+    def space(self):
+        self.safety.press_space(self.now)
+        self.run(0.001)
+
+    def inject(self, fault, number=3):
+        """`number` picks the servo, or the count of bytes."""
+        firmware, servo = self.firmware, self.servos[number % 7]
+        if fault == "reset":
+            firmware.reset()
+            self.command = None
+        elif fault == "unplug":
+            self.plugged = False
+            self.plug_count += 1
+        else:
+            owner, name, value = {
+                "block": (servo, "blocked_at", 0.3),
+                "jam": (servo, "jammed", True),
+                "heat": (servo, "temperature_c", 70.0),
+                "freeze": (servo, "silent", True),
+                "no power": (firmware, "powered", False),
+                "mute": (firmware, "mute", True),
+                "late": (firmware, "reply_delay_s", 0.03),
+                "too late": (firmware, "reply_delay_s", 0.4),
+                "split": (firmware, "split_s", 0.015),
+                "lose bytes": (firmware, "bytes_to_lose", 1 + number % 15),
+                "torn write": (self, "cut_next_write", number % 16),
+            }[fault]
+            setattr(owner, name, value)
+
+    def mend(self):
+        self.plugged, self.firmware.powered, self.firmware.mute = True, True, False
+        self.firmware.reply_delay_s = self.firmware.split_s = 0.0
+        for servo in self.servos:
+            servo.blocked_at, servo.jammed, servo.silent = math.inf, False, False
+            servo.temperature_c = 30.0
+
+
+LINK_FAULTS = ("reset", "unplug", "no power", "mute", "too late", "lose bytes", "torn write")
+FAULTS = (*LINK_FAULTS, "block", "jam", "heat", "freeze", "late", "split")

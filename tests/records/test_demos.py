@@ -1,0 +1,168 @@
+"""Recordings last: through undo, crashes, full disks, rivals and recalibration."""
+
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import landmarks
+import mapping
+from config import DEMOS_PATH, UserError
+from rig import bundled, files
+from rig.policy import Policy
+from rig.records import demos
+from rig.records.recorder import Recorder
+from rig.vision import sources
+from tests.support import BUNDLED, ROOT, refusal, run_ok
+
+COLLECT = ("collect_teleop", "--headless", "--source", bundled.RECORDING)
+
+
+def record(recorder, obs, taught=False):
+    recorder.start_episode()
+    for number, pose in enumerate(obs):
+        action = np.full(7, 0.5) if taught else mapping.expert(pose, BUNDLED)
+        recorder.add(pose, action, number / 30, taught)
+
+
+def stored():
+    return demos.load(DEMOS_PATH, BUNDLED).rows
+
+
+@pytest.fixture
+def earlier(obs):
+    with Recorder(DEMOS_PATH, BUNDLED) as recorder:
+        record(recorder, obs[:100])
+    return stored()
+
+
+def test_undo_never_touches_an_earlier_recording(earlier, obs):
+    with Recorder(DEMOS_PATH, BUNDLED) as recorder:
+        record(recorder, obs[100:170])
+        assert [recorder.undo(50) for _ in range(3)] == [50, 20, 0]
+        record(recorder, obs[200:210])
+    rows = stored()
+    assert (rows[:100] == earlier).all() and (rows["obs"][100:] == obs[200:210]).all()
+    assert rows["episode"][-1] > rows["episode"][0]
+    assert not demos.journal_of(DEMOS_PATH).exists()
+
+
+@pytest.mark.parametrize("pause_s", [0, 1])  # with and without a save in the background
+def test_kill_9_loses_nothing_and_doubles_nothing(earlier, obs, pause_s):
+    script = f"""
+import os, sys, time; sys.path.insert(0, {str(ROOT)!r})
+from tests.records.test_demos import *
+obs = landmarks.extract_features(np.load(bundled.RECORDING)["world"])
+recorder = Recorder(DEMOS_PATH, BUNDLED)
+record(recorder, obs[100:200]); time.sleep({pause_s})
+recorder.undo(50); record(recorder, obs[150:180])
+os.kill(os.getpid(), signal.SIGKILL)"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    with demos.journal_of(DEMOS_PATH).open("ab") as journal:
+        journal.write(b"half a row")
+    assert (stored()["obs"] == obs[:180]).all()
+    assert "recovered 80 frames" in run_ok(*COLLECT)
+    assert (np.load(DEMOS_PATH)["obs"][:180] == obs[:180]).all() and len(stored()) == 180 + 601
+
+
+@pytest.mark.parametrize("room_bytes, least", [(60_000, 290), (190_000, 701)])
+def test_a_full_disk_loses_nothing(earlier, room_bytes, least):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
+
+    assert "Cannot write" in refusal(*COLLECT, preexec_fn=limit)
+    assert len(stored()) >= least and (stored()[:100] == earlier).all()
+    assert not list(Path("data").glob("*draft*"))
+
+
+def test_a_second_collector_is_refused_and_the_first_goes_on(earlier, obs):
+    with Recorder(DEMOS_PATH, BUNDLED) as recorder:
+        record(recorder, obs[:10])
+        assert "Another collector" in refusal(*COLLECT)
+        record(recorder, obs[:10])
+    assert len(stored()) == 120
+
+
+def test_recalibration_relabels_the_experts_rows_but_not_the_taught(earlier, obs):
+    new = replace(BUNDLED, hi=BUNDLED.hi + 15)
+    with Recorder(DEMOS_PATH, new) as recorder:
+        assert "relabelled" in recorder.notes[0]
+        record(recorder, obs[:20], taught=True)
+    saved = np.load(DEMOS_PATH)
+    assert (saved["actions"][:100] == mapping.expert(obs[:100], new)).all()
+    assert (stored()["actions"][100:] == 0.5).all() and (stored()[:100] == earlier).all()
+
+
+def test_files_combine_with_their_episodes_apart(earlier):
+    one = demos.load(DEMOS_PATH, BUNDLED)
+    assert demos.combine([one, one]).rows["episode"].tolist() == [0] * 100 + [1] * 100
+
+
+def test_a_mirrored_bare_file_is_reflected_and_never_added_to(obs):
+    np.savez("bare.npz", obs=landmarks.reflect(obs), actions=np.full((621, 7), 0.25))
+    loaded = demos.load(Path("bare.npz"), BUNDLED)
+    assert loaded.bare and "mirrored" in loaded.notes[0]
+    assert (loaded.rows["obs"] == obs).all() and (loaded.rows["actions"] == 0.25).all()
+    assert "cannot add" in refusal(*COLLECT, "--out", "bare.npz")
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"obs": np.zeros((100, 62))}, r"\(N, 63\)"),
+        ({"actions": np.zeros((99, 7))}, r"\(100, 7\)"),
+        ({"actions": np.full((100, 7), np.nan)}, "NaN"),
+        ({"actions": np.full((100, 7), 45.0)}, "0 to 1"),
+        ({"obs": np.zeros((100, 63))}, "not poses"),
+        ({"obs": np.array([{}] * 100)}, "damaged"),
+        ({"calibration": "{"}, "calibration"),
+        ({"version": 2}, "Upgrade"),
+    ],
+)
+def test_bad_demonstrations_are_refused_and_left_as_they_are(earlier, change, message):
+    np.savez(DEMOS_PATH, **dict(np.load(DEMOS_PATH)) | change)
+    before = DEMOS_PATH.read_bytes()
+    with pytest.raises(UserError, match=message):
+        Recorder(DEMOS_PATH, BUNDLED)
+    assert DEMOS_PATH.read_bytes() == before
+
+
+def test_an_archive_past_the_limit_is_refused_unread():
+    with (
+        zipfile.ZipFile("huge.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("obs.npy", "w") as member,
+    ):
+        for _ in range(files.MAX_UNPACKED_BYTES // 2**20 + 1):
+            member.write(bytes(2**20))
+    assert "limit of 512 MB" in refusal("train_teleop_bc", "--data", "huge.npz")
+
+
+READERS = {
+    "teleop_policy.pt": lambda path: Policy.load(path).layers[1],
+    "data/teleop_demos.npz": lambda path: demos.load(path, BUNDLED).rows["obs"],
+    bundled.RECORDING: lambda path: np.array([frame.world for frame in sources.Landmarks(path)]),
+}
+
+
+@pytest.mark.parametrize("name", READERS, ids=["checkpoint", "demonstrations", "landmarks"])
+@given(place=st.integers(-600, 600) | st.integers(0, 140_000), cut=st.booleans())
+def test_a_damaged_file_is_refused_or_reads_the_same(trained, name, place, cut):
+    path = Path(shutil.copy(trained / name, "copy.bin"))
+    whole, content = READERS[name](path), bytearray(path.read_bytes())
+    content[place % len(content)] ^= 0x5A
+    path.write_bytes(content[: place % len(content)] if cut else content)
+    try:
+        read = READERS[name](path)
+    except UserError as error:
+        assert "copy.bin" in str(error)
+    else:
+        assert (read == whole).all()

@@ -1,0 +1,144 @@
+"""Each stage in a real window under Xvfb, driven by real keys, and judged from the screen."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+import mapping
+import poses
+from config import CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH, REARM_QUIET_S
+from rig import bundled
+from rig.records import demos
+from rig.ui import view
+from tests.support import BUNDLED, FIST, OPEN, WatchedHand, command, held, started, wait_for
+
+
+@pytest.fixture(scope="module", params=["640x480", "1920x1080"])
+def x_server(request):
+    if not all(map(shutil.which, ("Xvfb", "xdotool", "openbox"))):
+        pytest.skip("needs Xvfb, xdotool and openbox")
+    screen = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", f"{request.param}x24"]
+    with started(screen, stderr=subprocess.DEVNULL) as server:
+        display = f":{server.stdout.readline().strip()}"
+        environment = os.environ | {"DISPLAY": display}
+        with started(["openbox", "--startup", "echo ready"], env=environment) as manager:
+            manager.stdout.readline()
+            yield display
+        server.terminate()
+        server.wait()
+
+
+class Screen:
+    def __init__(self, display):
+        self.display = display
+
+    def press(self, *keys):
+        subprocess.run(["xdotool", "key", "--delay", "60", *keys], check=True)
+
+    def wait_until(self, state):
+        """The banner is the only large area in a state's colour."""
+
+        def shows():
+            picture = np.asarray(ImageGrab.grab(xdisplay=self.display))[..., ::-1]
+            rows = (picture == view.STATE_COLOURS[state]).all(axis=2).sum(axis=1)
+            return (rows > 560).sum() > 8
+
+        wait_for(shows)
+
+    @contextmanager
+    def running(self, *arguments, status=0):
+        with started(command(*arguments)) as stage:
+            yield stage
+            assert stage.wait(30) == status, stage.stderr.read()
+
+
+@pytest.fixture
+def screen(x_server, monkeypatch, scratch):
+    monkeypatch.setenv("DISPLAY", x_server)
+    return Screen(x_server)
+
+
+def journalled():
+    journal = demos.journal_of(DEMOS_PATH)
+    return journal.stat().st_size // demos.ROW.itemsize if journal.exists() else 0
+
+
+@pytest.mark.parametrize("script, quit_key", [("hand_mirror", "q"), ("teleop_bc_play", "alt+F4")])
+def test_space_toggles_torque_and_leaving_releases(screen, trained, world, script, quit_key):
+    flags = ["--compare", "--policy", trained / POLICY_PATH] if script == "teleop_bc_play" else []
+    source = held(world, FIST, 120)
+    with WatchedHand() as hand:
+        with screen.running(script, "--source", source, "--port", hand.port, *flags):
+            wait_for(hand.clenched)
+            screen.wait_until("following")
+            screen.press("space", "space")
+            screen.wait_until("released")
+            assert hand.released()
+            time.sleep(REARM_QUIET_S + 0.2)
+            screen.press("space")
+            wait_for(hand.clenched)
+            hand.firmware.servos[3].temperature_c = 70
+            screen.wait_until("hot")
+            screen.press(quit_key)
+        assert hand.released()
+
+
+def test_calibration_cannot_be_finished_short(screen, world):
+    source = held(world, OPEN, 120)
+    with screen.running("hand_mirror", "--calibrate", "--source", source, status=1) as stage:
+        screen.wait_until("following")
+        screen.press("q")
+        time.sleep(0.5)
+        assert stage.poll() is None
+        screen.press("q")
+    assert not CALIBRATION_PATH.exists()
+
+
+def test_calibration_is_saved_by_q(screen, world):
+    gone = np.full((3000, 21, 3), np.nan)
+    np.savez("moves.npz", world=np.concatenate([world[:300:3], gone]))
+    with screen.running("hand_mirror", "--calibrate", "--source", "moves.npz"):
+        screen.wait_until("following")
+        screen.wait_until("no hand")
+        screen.press("q")
+    assert mapping.Calibration.load(CALIBRATION_PATH).side == "right"
+
+
+def test_recording_pausing_and_undoing(screen):
+    with screen.running("collect_teleop", "--source", bundled.RECORDING):
+        screen.wait_until("following")
+        assert journalled() == 0
+        screen.press("space")
+        screen.wait_until("recording")
+        wait_for(lambda: journalled() > 60)
+        screen.press("space")
+        screen.wait_until("following")
+        recorded = journalled()
+        screen.press("u", "q")
+    assert len(np.load(DEMOS_PATH)["obs"]) == recorded - 50
+
+
+def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, world):
+    source = held(world, 320, 120)
+    with (
+        WatchedHand() as hand,
+        screen.running("collect_teleop", "--teach", "--source", source, "--port", hand.port),
+    ):
+        screen.wait_until("following")
+        screen.press("n", "5", "plus", "plus", "space")
+        screen.wait_until("recording")
+        wait_for(lambda: abs(hand.firmware.servos[4].position * 90 - 55) < 0.5)
+        wait_for(lambda: abs(hand.firmware.servos[5].position * 90 - 54) < 0.5)  # the next pose
+        screen.press("t")
+        screen.wait_until("released")
+        screen.press("q")
+    rows = demos.load(DEMOS_PATH, BUNDLED).rows
+    assert rows["taught"].all() and np.ptp(rows["t"]) == pytest.approx(3, abs=0.5)
+    expected = np.add(poses.NAMED["pinch_middle"], [0, 0, 0, 0, 4, 0, 0])
+    assert abs(poses.to_joints(rows["actions"]) - expected).max() < 0.01
