@@ -1,15 +1,17 @@
 """Channels, ports, safety parameters and default paths. Angles are degrees, times seconds."""
 
-import json
 from pathlib import Path
-from typing import Any
+
+VERSION = "0.2.0"
 
 # The operator's hand, each 0..1 after calibration.
 CHANNELS = ("thumb spread", "thumb swing", "thumb curl", "index", "middle", "ring", "little")
+N_CHANNELS = len(CHANNELS)
 SIDES = ("left", "right")
 
 # The robot, in the SDK's seven-joint order.
 JOINTS = ("thumb_cmc_abd", "thumb_cmc_flex", "thumb_curl", "index", "middle", "ring", "little")
+N_JOINTS = len(JOINTS)  # and of actuators, which are in the same order
 JOINT_LIMITS_DEG = (100.0, 55.0, 90.0, 90.0, 90.0, 90.0, 90.0)
 
 # (lowest, highest) of each thumb joint, for a unit that has not been probed. The abd servo loads
@@ -68,75 +70,12 @@ PROBE_STOP_MA = 2000.0  # short of OVERCURRENT_MA, and reachable at PROBE_TORQUE
 PROBE_MARGIN_DEG = 5.0  # kept clear of the angle at which the current rose
 REST_MA = 700.0  # twice what a well-homed open hand draws
 
-CALIBRATION_PATH = Path("calibration.json")
-BUNDLED_CALIBRATION_PATH = Path(__file__).with_name("calibration.json")
+CALIBRATION_PATH = Path("calibration.json")  # the user's own
+BUNDLED_CALIBRATION_PATH = Path(__file__).parent / "rig" / "calibration.json"
 DEMOS_PATH = Path("data/teleop_demos.npz")
 POLICY_PATH = Path("teleop_policy.pt")
 MODEL_PATH = Path("hand_landmarker.task")
 
-MAX_JSON_BYTES = 1_000_000
-
 
 class UserError(ValueError):
     """Something that the user can put right. The message names the cause and the remedy."""
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """The object in a settings file that may have been edited by hand."""
-
-    def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for name, value in pairs:
-            if name in fields:
-                raise UserError(f'{path}: "{name}" stands twice. Delete one of them.')
-            fields[name] = value
-        return fields
-
-    try:
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise UserError(f"{path} is over 1 MB, so it is no settings file. Check the path.")
-        content = json.loads(path.read_bytes(), object_pairs_hook=refuse_repeats)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (UnicodeDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not JSON in UTF-8 or UTF-16. Save it as UTF-8.") from error
-    except json.JSONDecodeError as error:
-        before = error.doc[: error.pos].rpartition('":')[0].rpartition('"')[2]
-        field = f' (in or after "{before}")' if before else ""
-        found = error.doc[error.pos :][:20].partition("\n")[0].strip()
-        raise UserError(
-            f"{path}, line {error.lineno}{field}: unexpected "
-            f"{repr(found) if found else 'end of the line or file'}. JSON needs "
-            "straight double quotes, decimal points, lower-case true and false, no comments, "
-            "and commas between items but not after the last."
-        ) from error
-    if not isinstance(content, dict):
-        raise UserError(f"{path} must hold named fields between {{ and }}. Check the path.")
-    return content
-
-
-def check_fields(where: object, found: dict[str, Any], known: tuple[str, ...]) -> None:
-    """Refuse a field that we do not know: ignoring a misspelt one would hide the user's edit."""
-    for name in found:
-        if name not in known:
-            raise UserError(f'{where}: unknown field "{name}". The fields are {", ".join(known)}.')
-
-
-def check_version(where: object, found: object, current: int) -> None:
-    if not isinstance(found, int | float) or not found >= 1:
-        raise UserError(f'{where}: "version" must be a number such as {current}, without quotes.')
-    if found > current:
-        raise UserError(
-            f"{where} has format version {found}, and this release reads up to {current}. "
-            "Upgrade aero-teleop."
-        )
-
-
-def read_numbers(where: object, name: str, values: object, count: int) -> list[float]:
-    """A field of a settings file that must be a list of `count` finite numbers."""
-    if not isinstance(values, list) or len(values) != count:
-        raise UserError(f'{where}: "{name}" must be a list of {count} numbers, written like 0.25.')
-    for value in values:
-        if type(value) not in (int, float) or not abs(value) < 1e6:
-            raise UserError(f'{where}: "{name}" holds {value!r}. Write a number, without quotes.')
-    return [float(value) for value in values]

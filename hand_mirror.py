@@ -97,8 +97,8 @@ def calibrate(args: argparse.Namespace) -> None:
     invert = np.zeros(7, bool)
     if path.exists():  # only `invert` is kept, so a bad range does not stand in the way
         try:
-            fields = config.read_json(path)
-            config.check_version(path, fields.get("version", mapping.VERSION), mapping.VERSION)
+            fields = mapping.read_json(path)
+            mapping.check_version(path, fields.get("version", mapping.VERSION), mapping.VERSION)
             invert = mapping.read_invert(fields, path)
         except UserError as error:
             raise UserError(f"{error} Correct or delete that file, then calibrate.") from error

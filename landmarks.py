@@ -92,7 +92,7 @@ def possible(obs: np.ndarray) -> np.ndarray:
     return (width > MIN_PALM_WIDTH) & (thumb_lift > MIN_THUMB_LIFT)
 
 
-class Sceptic:
+class PoseValidator:
     """Judges one hand's poses, in order.
 
     When an open hand turns its thumb to the camera, the tracker keeps the palm facing us, passes
@@ -103,7 +103,7 @@ class Sceptic:
     def __init__(self) -> None:
         self._doubt_until = self._thumb_out_at = -math.inf
 
-    def believes(self, obs: np.ndarray, t: float) -> bool:
+    def accepts(self, obs: np.ndarray, t: float) -> bool:
         hand = points(obs)
         beside, above = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0], hand[THUMB_TIP, 2]
         straight = unit(hand[FINGERTIPS[:2]] - hand[[INDEX_MCP, MIDDLE_MCP]])[:, 1].min()

@@ -3,15 +3,17 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import config
 import landmarks
-from config import CHANNELS, UserError
+from config import CHANNELS, N_CHANNELS, UserError
 
 VERSION = 1
+MAX_JSON_BYTES = 1_000_000
 KNUCKLE_WEIGHT = 0.4  # against 0.6 for the PIP, which the tracker measures better
 # Degrees, about half of what a hand can do. Less, stretched to 0..1, swings the robot at a twitch.
 MIN_SPAN_DEG = np.array([15.0, 12.0, 15.0, 30.0, 30.0, 30.0, 30.0])
@@ -28,7 +30,7 @@ def raw_signals(obs: ArrayLike) -> np.ndarray:
         bones = landmarks.unit(landmarks.bones(landmarks.points(obs)))
     cosines = np.einsum("...i,...i", bones[..., 1:, :], bones[..., :-1, :]).clip(-1, 1)
     thumb = bones[..., 0, 1, :]  # CMC to MCP
-    angles = np.empty((*thumb.shape[:-1], 7), bones.dtype)
+    angles = np.empty((*thumb.shape[:-1], N_CHANNELS), bones.dtype)
     angles[..., 0] = np.arctan2(thumb[..., 0], thumb[..., 1])
     angles[..., 1] = np.arcsin(thumb[..., 2].clip(-1, 1))
     angles[..., 2] = np.arccos(cosines[..., 0, 1:]).sum(axis=-1) / 2
@@ -43,7 +45,7 @@ def robust_range(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (lo, hi) that (N, 7) raw signals really reached. No span at all if N is tiny."""
     skip = int(np.clip(0.02 * len(raw), *GLITCH_FRAMES))
     if len(raw) <= 2 * skip:
-        return np.zeros(7), np.zeros(7)
+        return np.zeros(N_CHANNELS), np.zeros(N_CHANNELS)
     ends = [skip, len(raw) - 1 - skip]
     lo, hi = np.partition(raw, ends, axis=0)[ends].astype(float)
     low_margin, high_margin = END_MARGINS * (hi - lo)
@@ -56,7 +58,7 @@ class Calibration:
 
     lo: np.ndarray
     hi: np.ndarray
-    invert: np.ndarray = field(default_factory=lambda: np.zeros(7, bool))
+    invert: np.ndarray = field(default_factory=lambda: np.zeros(N_CHANNELS, bool))
     side: str | None = None  # the operator's hand
 
     def __post_init__(self) -> None:
@@ -71,13 +73,13 @@ class Calibration:
 
     @classmethod
     def load(cls, path: str | Path) -> "Calibration":
-        return cls.from_fields(config.read_json(Path(path)), path)
+        return cls.from_fields(read_json(Path(path)), path)
 
     @classmethod
     def from_fields(cls, fields: dict, where: object) -> "Calibration":
-        config.check_version(where, fields.get("version", VERSION), VERSION)
-        config.check_fields(where, fields, ("version", "channels", "lo", "hi", "invert", "side"))
-        lo, hi = (config.read_numbers(where, name, fields.get(name), 7) for name in ("lo", "hi"))
+        check_version(where, fields.get("version", VERSION), VERSION)
+        check_fields(where, fields, ("version", "channels", "lo", "hi", "invert", "side"))
+        lo, hi = (read_numbers(where, name, fields.get(name), N_CHANNELS) for name in ("lo", "hi"))
         invert = read_invert(fields, where)
         side = fields.get("side")
         if side is not None and side not in config.SIDES:
@@ -106,7 +108,7 @@ class Calibration:
 
 def read_invert(fields: dict, where: object) -> np.ndarray:
     invert = fields.get("invert")
-    if not isinstance(invert, list) or len(invert) != 7 or any(v not in (0, 1) for v in invert):
+    if not isinstance(invert, list) or [v in (0, 1) for v in invert] != [True] * N_CHANNELS:
         raise UserError(f'{where}: "invert" must be a list of 7 true or false, without quotes.')
     return np.array(invert, bool)
 
@@ -116,3 +118,67 @@ def expert(obs: ArrayLike, calibration: Calibration) -> np.ndarray:
     span = calibration.hi - calibration.lo
     channels = ((raw_signals(obs) - calibration.lo) / span).clip(0, 1)
     return np.where(calibration.invert, 1 - channels, channels).astype(np.float32)
+
+
+# Reading JSON that people edit by hand: the calibration, and the hand profiles in rig/.
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The object in a settings file that may have been edited by hand."""
+
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for name, value in pairs:
+            if name in fields:
+                raise UserError(f'{path}: "{name}" stands twice. Delete one of them.')
+            fields[name] = value
+        return fields
+
+    try:
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise UserError(f"{path} is over 1 MB, so it is no settings file. Check the path.")
+        content = json.loads(path.read_bytes(), object_pairs_hook=refuse_repeats)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (UnicodeDecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not JSON in UTF-8 or UTF-16. Save it as UTF-8.") from error
+    except json.JSONDecodeError as error:
+        before = error.doc[: error.pos].rpartition('":')[0].rpartition('"')[2]
+        field = f' (in or after "{before}")' if before else ""
+        found = error.doc[error.pos :][:20].partition("\n")[0].strip()
+        raise UserError(
+            f"{path}, line {error.lineno}{field}: unexpected "
+            f"{repr(found) if found else 'end of the line or file'}. JSON needs "
+            "straight double quotes, decimal points, lower-case true and false, no comments, "
+            "and commas between items but not after the last."
+        ) from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold named fields between {{ and }}. Check the path.")
+    return content
+
+
+def check_fields(where: object, found: dict[str, Any], known: tuple[str, ...]) -> None:
+    """Refuse a field that we do not know: ignoring a misspelt one would hide the user's edit."""
+    for name in found:
+        if name not in known:
+            raise UserError(f'{where}: unknown field "{name}". The fields are {", ".join(known)}.')
+
+
+def check_version(where: object, found: object, current: int) -> None:
+    if not isinstance(found, int | float) or not found >= 1:
+        raise UserError(f'{where}: "version" must be a number such as {current}, without quotes.')
+    if found > current:
+        raise UserError(
+            f"{where} has format version {found}, and this release reads up to {current}. "
+            "Upgrade aero-teleop."
+        )
+
+
+def read_numbers(where: object, name: str, values: object, count: int) -> list[float]:
+    """A field of a settings file that must be a list of `count` finite numbers."""
+    if not isinstance(values, list) or len(values) != count:
+        raise UserError(f'{where}: "{name}" must be a list of {count} numbers, written like 0.25.')
+    for value in values:
+        if type(value) not in (int, float) or not abs(value) < 1e6:
+            raise UserError(f'{where}: "{name}" holds {value!r}. Write a number, without quotes.')
+    return [float(value) for value in values]

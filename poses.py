@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import config
-from config import UserError
+from config import N_CHANNELS, N_JOINTS, UserError
 
 ThumbRange = Sequence[Sequence[float]]  # (lowest, highest) degrees for each of the three joints
 
@@ -45,7 +45,7 @@ def safe_range(thumb_range: ThumbRange | np.ndarray | None = None) -> np.ndarray
 
 
 DEFAULT_SAFE_RANGE = safe_range()
-FULL_RANGE = np.array([np.zeros(7), FULL_TRAVEL_DEG])
+FULL_RANGE = np.array([np.zeros(N_JOINTS), FULL_TRAVEL_DEG])
 
 
 def to_joints(channels: ArrayLike, limits: np.ndarray = DEFAULT_SAFE_RANGE) -> np.ndarray:
@@ -55,7 +55,7 @@ def to_joints(channels: ArrayLike, limits: np.ndarray = DEFAULT_SAFE_RANGE) -> n
     and the one called flex closes the spread.
     """
     channels = np.asarray(channels, dtype=float)
-    if channels.shape[-1:] != (7,):
+    if channels.shape[-1:] != (N_CHANNELS,):
         raise ValueError(f"Channels have shape (..., 7), not {channels.shape}.")
     travel = channels[..., [1, 0, 2, 3, 4, 5, 6]].clip(0, 1)
     travel[..., 1] = 1 - travel[..., 1]
@@ -76,7 +76,7 @@ def parse(text: str) -> np.ndarray:
         joints = np.array(NAMED.get(name) or text.strip("[]()").split(","), dtype=float)
     except ValueError:
         joints = np.empty(0)
-    if joints.shape != (7,):
+    if joints.shape != (N_JOINTS,):
         raise UserError(
             f"{text!r} is not a pose. Give one of {', '.join(NAMED)}; "
             "or seven angles in degrees, such as 60,30,30,50,0,0,0."

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-import config
-from config import UserError
 from rig import cli, live
 from rig.hand import ports, profiles
 from rig.hand.client import Robot
+from rig.helpers import UserError, config
 from rig.vision.model import load_networks
 from rig.vision.operator_hand import open_tracker
 

@@ -11,9 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-import config
-from config import UserError
-from mapping import Calibration
+from rig.helpers import Calibration, UserError, config
 
 CONSOLE_COMMANDS = {
     "hand_mirror": "aero-mirror",

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import config
 from rig import bundled
+from rig.helpers import config
 
 SOURCE = ("--source", str(bundled.RECORDING))
 STAGES = (

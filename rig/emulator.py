@@ -8,7 +8,7 @@ import argparse
 import time
 from contextlib import suppress
 
-from config import SIDES
+from rig.helpers import config
 from rig.sim.port import Emulator
 
 
@@ -16,7 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--side", choices=SIDES, default="right")
+    parser.add_argument("--side", choices=config.SIDES, default="right")
     parser.add_argument("--boot", action="store_true", help="start with boot text and homing")
     parser.add_argument("--old-firmware", action="store_true", help="v0.1.0, which cannot release")
     parser.add_argument("--no-power", action="store_true", help="no 6 V supply")

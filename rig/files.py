@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from config import UserError, check_version
+from rig.helpers import UserError, mapping
 
 MAX_UNPACKED_BYTES = 512 * 2**20  # about 1.7 million frames of demonstrations: 16 hours at 30 fps
 NPZ_VERSION = 1
@@ -107,7 +107,7 @@ def read_npz(path: Path, kind: str, remedy: str) -> dict[str, np.ndarray]:
                     raise ValueError(f"{member.filename}: {error}") from error
             arrays[member.filename.removesuffix(".npy")] = array
         if "version" in arrays:
-            check_version(path, arrays["version"].item(), NPZ_VERSION)
+            mapping.check_version(path, arrays["version"].item(), NPZ_VERSION)
     return arrays
 
 

@@ -19,12 +19,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-import config
-import poses
-from config import UserError
 from rig import cli
 from rig.files import check_output
 from rig.hand.client import STOP_SIGNALS, Robot, Settings
+from rig.helpers import UserError, config, poses
 from rig.latest import Latest
 from rig.native_log import quieten_opencv
 from rig.records.frame_log import FrameLog

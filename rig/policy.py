@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from config import check_version
-from mapping import Calibration
 from rig.files import open_archive, replacing
+from rig.helpers import Calibration, mapping
 
 VERSION = 1
 SIZES = (63, 128, 128, 7)
@@ -63,7 +62,7 @@ class Policy:
                 stored = _CheckpointReader(archive).load()
             except Exception as error:  # a pickle can fail in any way at all
                 raise ValueError(error) from error
-            check_version(path, stored["version"], VERSION)
+            mapping.check_version(path, stored["version"], VERSION)
             arrays = [stored["input_mean"], stored["input_whitening"], *stored["weights"]]
             layer_shapes = [(n + 1, m) for n, m in zip(SIZES, SIZES[1:], strict=False)]
             if [np.shape(array) for array in arrays] != [(63,), (63, 63), *layer_shapes]:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from rig import bundled
 from tests.support import run_ok
 
 os.environ["AERO_MODEL_SOURCE"] = "wheel"
+# A background job ignores SIGINT, and the programs that the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "quick",
     derandomize=True,

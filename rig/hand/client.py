@@ -12,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-import config
-from config import UserError
+from rig.helpers import UserError, config
 
 SPACE = "space"
 STOP_SIGNALS = [

@@ -5,13 +5,11 @@ from contextlib import suppress
 
 import numpy as np
 
-import config
-import poses
-from config import JOINTS, UserError
 from rig.hand.client import Status
 from rig.hand.link import Link
 from rig.hand.safety import Safety, State
 from rig.hand.wire import Clock, LinkError, Port, Unplugged
+from rig.helpers import UserError, config, poses
 
 RETRY_S = 0.2
 
@@ -92,10 +90,10 @@ class Driver:
         elif self.safety.state is State.FAULT:
             message = f"{message.rstrip('.')}; it answers again now"
         elif not message and telemetry.temperatures.max() >= config.WARM_C:
-            servo = JOINTS[telemetry.temperatures.argmax()]
+            servo = config.JOINTS[telemetry.temperatures.argmax()]
             message = f"the {servo} servo is getting hot: open your hand and let it rest"
         elif not message and self.safety.gripping.any():
-            message = f"gripping: {JOINTS[self.safety.gripping.argmax()]} has backed off"
+            message = f"gripping: {config.JOINTS[self.safety.gripping.argmax()]} has backed off"
         readings = (telemetry.joints, telemetry.currents, telemetry.temperatures)
         return Status(
             self.safety.state, message, *(values.round(1).tolist() for values in readings)

@@ -16,12 +16,11 @@ from typing import Any
 
 import numpy as np
 
-import config
-from config import UserError
 from rig.hand import ports, profiles
 from rig.hand.client import SPACE, STOP_SIGNALS, Settings
 from rig.hand.driver import Driver
 from rig.hand.wire import LinkError
+from rig.helpers import UserError, config
 from rig.latest import Latest
 from rig.sim.port import Emulator
 

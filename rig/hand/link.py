@@ -6,9 +6,8 @@ from unittest import mock
 import numpy as np
 from aero_open_sdk import aero_hand as sdk
 
-import config
-from config import JOINTS, UserError
 from rig.hand.wire import Clock, LinkError, Port, Wire
+from rig.helpers import UserError, config
 
 REALIGN_WAITS_S = (0.005, 0.05)  # in turn: quick for a prompt board, patient for a slow one
 NO_POWER = "The servos have no power (they report 0 °C). Switch on the hand's 6 V supply."
@@ -105,7 +104,9 @@ class Link:
         if cold.all():
             raise UserError(NO_POWER)
         if cold.any():
-            raise UserError(f"The {JOINTS[cold.argmax()]} servo does not answer. Check its cable.")
+            raise UserError(
+                f"The {config.JOINTS[cold.argmax()]} servo does not answer. Check its cable."
+            )
 
     def _check_readings_change(self) -> None:
         """The firmware repeats a silent servo's last readings, which would blind the guards."""
@@ -124,4 +125,4 @@ class Link:
             if abs(word - word_then) <= config.FROZEN_SERVO_TRAVEL * 0xFFFF:
                 self._unchanged[servo] = (reading, now, word_then)
             elif now - since > config.FROZEN_SERVO_S:
-                raise LinkError(f"the {JOINTS[servo]} servo's readings have frozen")
+                raise LinkError(f"the {config.JOINTS[servo]} servo's readings have frozen")

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import serial
 from serial.tools import list_ports
 
-import config
-from config import UserError
+from rig.helpers import UserError, config
 
 READ_POLL_S = 0.002
 

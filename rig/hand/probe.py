@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-import config
-import poses
-from config import JOINTS, UserError
 from rig.hand import profiles
 from rig.hand.client import Robot, Settings
 from rig.hand.safety import LATCHED
+from rig.helpers import UserError, config, poses
 from rig.ui.keys import terminal_keys
 
 STEP_S = 0.02
@@ -35,19 +33,21 @@ def probe(settings: Settings) -> None:
         print("Probing the thumb for under a minute. Keep clear; any key stops it.")
         thumb_range = _measure(_Sweeper(robot))
     profiles.save_profile(robot.key, thumb_range)
-    for joint, (low, high) in zip(JOINTS, thumb_range, strict=False):
+    for joint, (low, high) in zip(config.JOINTS, thumb_range, strict=False):
         print(f"  {joint:15} {low:3.0f} to {high:3.0f} degrees")
     print(f"Saved the profile of {robot.key} in {profiles.profiles_path()}.")
     needed = np.max([poses.NAMED[name][:3] for name in poses.PINCHES], axis=0)
     if (short := thumb_range[:, 1] < needed - 2 * config.PROBE_MARGIN_DEG).any():
-        print(f"{JOINTS[short.argmax()]} stalls early, so some pinches will not close. {REHOME}")
+        print(
+            f"{config.JOINTS[short.argmax()]} stalls early, so some pinches will not close. {REHOME}"
+        )
 
 
 def _measure(sweeper: "_Sweeper") -> np.ndarray:
     sweeper.go_to(REST)
     at_rest = np.array(sweeper.robot.status.currents)
     if at_rest.max() > config.REST_MA:
-        name = JOINTS[at_rest.argmax()]
+        name = config.JOINTS[at_rest.argmax()]
         raise UserError(f"{name} draws {at_rest.max():.0f} mA with the hand open. {REHOME}")
     highest = [sweeper.sweep(REST, joint) for joint in range(3)]
     # Then each on top of those before it: the tendons are tightest with the thumb across the palm.

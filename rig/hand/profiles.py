@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-import config
-from config import UserError
 from rig.files import replacing
+from rig.helpers import UserError, config, mapping
 
 VERSION = 1
 THUMB_JOINTS = config.JOINTS[:3]
@@ -23,9 +22,9 @@ def load_profiles() -> dict[str, np.ndarray]:
     path = profiles_path()
     if not path.exists():
         return {}
-    fields = config.read_json(path)
-    config.check_version(path, fields.get("version", VERSION), VERSION)
-    config.check_fields(path, fields, ("version", "hands"))
+    fields = mapping.read_json(path)
+    mapping.check_version(path, fields.get("version", VERSION), VERSION)
+    mapping.check_fields(path, fields, ("version", "hands"))
     hands = fields.get("hands")
     if not isinstance(hands, dict):
         raise UserError(f'{path}: "hands" must hold one profile for each serial number, in {{ }}.')
@@ -57,8 +56,8 @@ def _plain(key: str) -> str:
 def _thumb_range(where: str, profile: object) -> np.ndarray:
     if not isinstance(profile, dict):
         raise UserError(f"{where} must hold {', '.join(THUMB_JOINTS)}, in {{ }}.")
-    config.check_fields(where, profile, THUMB_JOINTS)
-    ends = [config.read_numbers(where, joint, profile.get(joint), 2) for joint in THUMB_JOINTS]
+    mapping.check_fields(where, profile, THUMB_JOINTS)
+    ends = [mapping.read_numbers(where, joint, profile.get(joint), 2) for joint in THUMB_JOINTS]
     for joint, (low, high), limit in zip(THUMB_JOINTS, ends, config.JOINT_LIMITS_DEG, strict=False):
         if not 0 <= low <= high <= limit:
             raise UserError(

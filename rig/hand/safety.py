@@ -6,9 +6,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-import config
-from config import JOINTS
 from rig.hand.link import Telemetry
+from rig.helpers import config
 
 RANGES_DEG = np.array(config.JOINT_LIMITS_DEG)
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
@@ -126,7 +125,7 @@ class Safety:
         hottest_c = telemetry.temperatures.max()
         self._cooling = hottest_c >= (config.WARM_C if self._cooling else config.HOT_C)
         if self._cooling and self.state is not State.HOT:
-            servo = JOINTS[telemetry.temperatures.argmax()]
+            servo = config.JOINTS[telemetry.temperatures.argmax()]
             remedy = f"let it cool below {config.WARM_C:.0f} °C"
             self.latch(State.HOT, f"{servo} reached {hottest_c:.0f} °C: {remedy}", now)
         if self.state not in ARMED:
@@ -137,7 +136,9 @@ class Safety:
         if self._strained_s.max() >= config.OVERCURRENT_S + config.OVERCURRENT_RELEASE_S:
             joint = self._strained_s.argmax()
             current = f"{telemetry.currents[joint]:.0f} mA"
-            self.latch(State.STALLED, f"{JOINTS[joint]} is stalled at {current}: free it", now)
+            self.latch(
+                State.STALLED, f"{config.JOINTS[joint]} is stalled at {current}: free it", now
+            )
 
     def _move(
         self, goal: np.ndarray, slew: np.ndarray | float, dt: float, telemetry: Telemetry

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from aero_open_sdk import aero_hand as sdk
 
-import config
+from rig.helpers import config
 
 FRAME_BYTES = 16
 ZEROS = bytes(FRAME_BYTES)  # harmless at any alignment: opcode 0 is swallowed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import landmarks
+from rig.helpers import landmarks
 
 BONE_LENGTH_SPREAD = 0.10  # standard deviation of a bone's log length
 DIGIT_TURN_RAD = 0.15  # of a whole digit about its base

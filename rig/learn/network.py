@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from mapping import Calibration
+from rig.helpers import Calibration
 from rig.learn.optimiser import Soap
 from rig.policy import SIZES, Policy
 

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-import mapping
-import poses
-from config import CHANNELS, PINCH_GAP_MM
 from rig.files import replacing
+from rig.helpers import config, mapping, poses
 from rig.policy import Policy
 from rig.records import coverage
 from rig.sim.kinematics import pinch_gaps
@@ -33,7 +31,7 @@ def error_table(errors: np.ndarray, **more: np.ndarray) -> str:
     columns = {"MAE": errors.mean(axis=0), "p95": np.percentile(errors, 95, axis=0)} | more
     values = np.column_stack(list(columns.values()))
     lines = [f"{'channel':14}" + "".join(f"{name:>10}" for name in columns)]
-    for name, row in zip((*CHANNELS, "mean"), (*values, values.mean(axis=0)), strict=True):
+    for name, row in zip((*config.CHANNELS, "mean"), (*values, values.mean(axis=0)), strict=True):
         lines.append(f"{name:14}" + "".join(f"{value:10.4f}" for value in row))
     return "\n".join(lines)
 
@@ -47,7 +45,7 @@ def assess(policy: Policy, exam: Exam) -> tuple[dict[str, Any], str]:
     errors = abs(policy(exam.obs) - exam.labels)
     covered = coverage.covered(exam.recorded)
     closed = [
-        float((_gaps(policy(obs), finger) <= PINCH_GAP_MM).mean())
+        float((_gaps(policy(obs), finger) <= config.PINCH_GAP_MM).mean())
         for finger, obs in enumerate(exam.pinches)
     ]
     taught = [float(abs(policy(obs) - action).mean()) for obs, action in exam.takes]
@@ -62,9 +60,9 @@ def assess(policy: Policy, exam: Exam) -> tuple[dict[str, Any], str]:
     lines = [f"Error on {len(errors)} held-out frames:", error_table(errors, coverage=covered)]
     if closed:
         shares = ", ".join(
-            f"{n} {share:.0%}" for n, share in zip(CHANNELS[3:], closed, strict=True)
+            f"{n} {share:.0%}" for n, share in zip(config.CHANNELS[3:], closed, strict=True)
         )
-        lines.append(f"Held-out people's pinches within {PINCH_GAP_MM:.0f} mm: {shares}.")
+        lines.append(f"Held-out people's pinches within {config.PINCH_GAP_MM:.0f} mm: {shares}.")
     for (_, action), error in zip(exam.takes, taught, strict=True):
         pose = ",".join(f"{angle:.0f}" for angle in poses.to_joints(action))
         lines.append(f"Your pose {pose}: MAE {error:.3f} on its held-out frames.")
@@ -88,7 +86,7 @@ def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
 
     shown = exam.obs[:: 1 + len(exam.obs) // MOST_POINTS]
     expert, learned = mapping.expert(shown, policy.calibration), policy(shown)
-    for channel, name in enumerate(CHANNELS):
+    for channel, name in enumerate(config.CHANNELS):
         axes = figure.add_subplot(grid[channel + 1], title=name, xlabel="expert", ylabel="policy")
         axes.plot([0, 1], [0, 1], color="lightgrey")
         axes.plot(expert[:, channel], learned[:, channel], ".", markersize=3)
@@ -97,12 +95,12 @@ def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
     visits = figure.add_subplot(grid[2, :2], title="Coverage of the recording (white: never)")
     counts = np.log1p(coverage.histogram(exam.recorded))
     visits.imshow(counts, cmap="Blues", vmin=0, aspect="auto", extent=(0, 1, 6.5, -0.5))
-    visits.set_yticks(range(7), [name.removeprefix("thumb ") for name in CHANNELS])
+    visits.set_yticks(range(7), [name.removeprefix("thumb ") for name in config.CHANNELS])
 
     gaps = figure.add_subplot(
         grid[2, 2:], title="Robot's pinch gap for held-out people", ylabel="mm"
     )
-    gaps.axhline(PINCH_GAP_MM, color="grey", linestyle=":", label="touching")
+    gaps.axhline(config.PINCH_GAP_MM, color="grey", linestyle=":", label="touching")
     for finger, obs in enumerate(exam.pinches):
         x = finger + np.linspace(0.05, 0.3, len(obs))
         formula = _gaps(mapping.expert(obs, policy.calibration), finger)
@@ -110,7 +108,7 @@ def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
         gaps.plot(
             x, _gaps(policy(obs), finger), ".", color="C0", label=None if finger else "policy"
         )
-    gaps.set_xticks(range(4), CHANNELS[3:])
+    gaps.set_xticks(range(4), config.CHANNELS[3:])
     gaps.legend()
     with replacing(path) as file:
         figure.savefig(file, format="png")

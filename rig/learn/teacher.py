@@ -10,9 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import landmarks
-import mapping
-import poses
+from rig.helpers import landmarks, mapping, poses
 
 # A hand's shape is the expert's seven angles (degrees), then four thumb-to-fingertip gaps (palms).
 FINGER_BENDS, GAPS = slice(3, 7), slice(7, 11)

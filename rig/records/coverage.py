@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from config import CHANNELS
+from rig.helpers import config
 
 BINS = 10
 FRAMES_PER_BIN = 3
 ENOUGH_SPAN, ENOUGH_SPREAD = 0.6, 0.1  # of a channel: its range and its standard deviation
 ENOUGH_FRAMES = 15  # of each kind of pose
 SUGGESTIONS = (
-    *(f"curl the {finger} finger alone" for finger in CHANNELS[3:]),
+    *(f"curl the {finger} finger alone" for finger in config.CHANNELS[3:]),
     "make a fist",
     "curl two or three fingers together",
     "spread the thumb wide",
@@ -51,7 +51,7 @@ def missing(counts: np.ndarray) -> list[str]:
 def summary(actions: np.ndarray) -> str:
     lines = [f"{'channel':14}{'min':>7}{'max':>7}{'span':>7}{'std':>7}"]
     weak = []
-    for name, values in zip(CHANNELS, actions.T, strict=True):
+    for name, values in zip(config.CHANNELS, actions.T, strict=True):
         span, spread = np.ptp(values), values.std()
         lines.append(f"{name:14}{values.min():7.2f}{values.max():7.2f}{span:7.2f}{spread:7.2f}")
         if span < ENOUGH_SPAN or spread < ENOUGH_SPREAD:

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-import landmarks
-import mapping
-from config import UserError, check_version
 from rig.files import NPZ_VERSION, checked_array, read_npz, write_npz
+from rig.helpers import UserError, landmarks, mapping
 
 # One frame. `t` is seconds on the source's clock; `run` differs for each collector started.
 ROW = np.dtype(
@@ -109,7 +107,7 @@ def _read_journal(path: Path) -> np.ndarray:
         return np.zeros(0, ROW)
     if body:
         version = header.removeprefix(JOURNAL_MAGIC)
-        check_version(path, int(version) if version.isdigit() else None, NPZ_VERSION)
+        mapping.check_version(path, int(version) if version.isdigit() else None, NPZ_VERSION)
     # A crash may leave half a row, and a power cut rows of zeros.
     rows = np.frombuffer(body, ROW, len(body) // ROW.itemsize)
     return rows[rows["run"] != 0]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from config import UserError
 from rig.files import check_output, open_archive, write_npz
+from rig.helpers import UserError
 from rig.stage import Step
 
 ROW = np.dtype(

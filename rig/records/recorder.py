@@ -13,9 +13,8 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from config import UserError
-from mapping import Calibration
 from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, remove_drafts
+from rig.helpers import Calibration, UserError
 from rig.records import demos
 
 SYNC_S = 0.4

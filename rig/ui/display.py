@@ -12,9 +12,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from config import UserError
 from rig.files import draft_of
 from rig.hand.client import Status
+from rig.helpers import UserError
 from rig.stage import Panel, Stage, Step
 from rig.ui.view import HEIGHT, WIDTH, View, headline
 from rig.ui.window import DEFAULT_SCALE, NoScreen, Window

@@ -3,10 +3,8 @@
 import cv2
 import numpy as np
 
-import config
-import landmarks
-import poses
 from rig.hand.client import Status
+from rig.helpers import config, landmarks, poses
 from rig.stage import Panel, Step
 from rig.ui.robot_drawing import draw_robot
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from config import UserError
+from rig.helpers import UserError
 from rig.latest import Latest
 from rig.vision.frame import Frame
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from config import UserError
+from rig.helpers import UserError
 
 
 class BrokenSource(UserError):

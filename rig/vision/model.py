@@ -11,9 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
-import config
-from config import UserError
 from rig.files import open_archive, replacing
+from rig.helpers import UserError, config
 
 MODEL_URL = (
     "https://storage.googleapis.com/mediapipe-models/hand_landmarker/"

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-import landmarks
-from config import SIDES, UserError
+from rig.helpers import UserError, config, landmarks
 from rig.native_log import without_noise
-from rig.vision.detection import Sighting, Tracker
+from rig.vision.detection import Detection, Tracker
 from rig.vision.frame import Frame, Pose
 from rig.vision.model import REMEDY, load_networks
 
@@ -47,12 +46,12 @@ def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker
         raise UserError(f"{networks.path} is not a usable model ({error}). {REMEDY}") from error
 
 
-def _downwardness(hand: Sighting) -> float:
+def _downwardness(hand: Detection) -> float:
     dx, dy = hand.pixels[landmarks.MIDDLE_MCP] - hand.pixels[landmarks.WRIST]
     return float(dy / max(math.hypot(dx, dy), 1e-6))
 
 
-def _hangs(hand: Sighting, height: int) -> bool:
+def _hangs(hand: Detection, height: int) -> bool:
     wrist, knuckle = hand.pixels[[landmarks.WRIST, landmarks.MIDDLE_MCP]]
     by_the_body = wrist[1] > HANGING_BELOW * height or math.dist(wrist, knuckle) < (
         HANGING_PALM * height
@@ -68,21 +67,21 @@ class OperatorHand:
         self.ignored = ""  # why a hand that was in view was passed over, the last time one was
         self._tracker = tracker
         self._side_is_given = side is not None
-        self._hand: Sighting | None = None
+        self._hand: Detection | None = None
         self._votes = 0.0  # for right, against left
         self._leaning = side or "right"  # the best guess so far
         self._savings = MOST_SAVED
         self._absence = NO_HAND
-        self._sceptic = landmarks.Sceptic()
+        self._validator = landmarks.PoseValidator()
 
     def see(self, frame: Frame) -> Pose:
         if frame.still:  # photos have no past, and may be of different hands
-            self._hand, self._savings, self._sceptic = None, MOST_SAVED, landmarks.Sceptic()
+            self._hand, self._savings, self._validator = None, MOST_SAVED, landmarks.PoseValidator()
             self.side = self.side if self._side_is_given else None
         if frame.problem:
             return Pose(frame.problem, self._leaning)
         if frame.image is None:
-            self._leaning = frame.side if frame.side in SIDES else self._leaning
+            self._leaning = frame.side if frame.side in config.SIDES else self._leaning
             return self._judge(frame, frame.world, None, frame.side)
         self._savings = min(self._savings + 1, MOST_SAVED)
         self._hand = self._follow(frame.image) or self._search(frame.image, frame.still)
@@ -90,7 +89,7 @@ class OperatorHand:
             return Pose(self._absence, self._leaning)
         return self._judge(frame, self._hand.world, self._hand.pixels, self.side or self._leaning)
 
-    def _follow(self, image: np.ndarray) -> Sighting | None:
+    def _follow(self, image: np.ndarray) -> Detection | None:
         hand = self._tracker.follow(image, self._hand) if self._tracker and self._hand else None
         if hand is None:
             return None
@@ -102,7 +101,7 @@ class OperatorHand:
         self.side = self.side or self._leaning
         return hand if self._leaning == self.side else None  # the crop slid on to the other hand
 
-    def _search(self, image: np.ndarray, still: bool) -> Sighting | None:
+    def _search(self, image: np.ndarray, still: bool) -> Detection | None:
         if self._tracker is None or self._savings < SEARCH_COST:
             return None
         in_view = self._tracker.search(image)
@@ -136,5 +135,5 @@ class OperatorHand:
         if self.side not in (None, side):
             self._pass_over()
             return Pose(self._absence, self._leaning)
-        believed = self._sceptic.believes(obs, frame.t)
+        believed = self._validator.accepts(obs, frame.t)
         return Pose("" if believed else UNBELIEVABLE, side, world, pixels, obs)

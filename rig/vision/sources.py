@@ -8,8 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from config import SIDES, UserError
 from rig.files import checked_array, read_npz
+from rig.helpers import UserError, config
 from rig.vision.frame import BrokenSource, Frame, Source
 
 DEFAULT_FPS = 30.0
@@ -121,7 +121,7 @@ class Landmarks:
         if stored.shape not in ((), (1,), (count,)) or stored.dtype.kind not in "US":
             raise refusal
         sides = np.strings.lower(np.broadcast_to(stored.astype(str), count))
-        if not np.isin(sides[np.isfinite(self._world).all(axis=(1, 2))], SIDES).all():
+        if not np.isin(sides[np.isfinite(self._world).all(axis=(1, 2))], config.SIDES).all():
             raise refusal
         # A hand that has hardly moved since the last frame has not become the other hand.
         with np.errstate(all="ignore"):

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from rig.vision.detection import Sighting
+from rig.vision.detection import Detection
 from rig.vision.model import Networks
 from rig.vision.pruning import pruned
 
@@ -122,11 +122,11 @@ class LiteRTTracker:
         self._hand = _Network(pruned(networks.hand))
         self._anchors = _anchor_centres()
 
-    def search(self, image: np.ndarray) -> list[Sighting]:
+    def search(self, image: np.ndarray) -> list[Detection]:
         hands = (self._measure(image, _crop_around_palm(palm)) for palm in self._palms(image))
         return [hand for hand in hands if hand]
 
-    def follow(self, image: np.ndarray, previous: Sighting) -> Sighting | None:
+    def follow(self, image: np.ndarray, previous: Detection) -> Detection | None:
         return self._measure(image, _crop_around_landmarks(previous.pixels))
 
     def close(self) -> None:
@@ -142,7 +142,7 @@ class LiteRTTracker:
         palms[:, 1] = boxes[likely, 2:4] * to_picture[0, 0]  # a size, not a position
         return _merge_overlapping(palms, 1 / (1 + np.exp(-logits[likely, 0])))
 
-    def _measure(self, image: np.ndarray, crop: Crop) -> Sighting | None:
+    def _measure(self, image: np.ndarray, crop: Crop) -> Detection | None:
         to_picture, outputs = self._hand.run(image, crop, cv2.BORDER_REPLICATE)
         points, presence, rightness, world = outputs
         if presence[0] < MIN_PRESENCE:
@@ -150,4 +150,4 @@ class LiteRTTracker:
         pixels = points.reshape(21, 3)[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
         cos, sin = crop.turn.real, crop.turn.imag
         world = world.reshape(21, 3) @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], "f4")
-        return Sighting(world, pixels, float(rightness[0]))
+        return Detection(world, pixels, float(rightness[0]))

@@ -8,7 +8,7 @@ import numpy as np
 from mediapipe.tasks.python import BaseOptions, vision
 
 from rig.native_log import without_noise
-from rig.vision.detection import Sighting
+from rig.vision.detection import Detection
 from rig.vision.model import Networks
 
 FRAME_MS = 33  # video mode needs rising timestamps, and uses them for nothing else
@@ -26,7 +26,7 @@ class MediaPipeTracker:
         self._timestamp_ms = 0
         self._seen_a_hand = False
 
-    def search(self, image: np.ndarray) -> list[Sighting]:
+    def search(self, image: np.ndarray) -> list[Detection]:
         rgb = mp.Image(mp.ImageFormat.SRGB, cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
         self._timestamp_ms += FRAME_MS
         with nullcontext() if self._seen_a_hand else without_noise():  # it logs at the first hand
@@ -37,7 +37,7 @@ class MediaPipeTracker:
         self._seen_a_hand |= bool(result.handedness)
         height, width = image.shape[:2]
         return [
-            Sighting(
+            Detection(
                 np.array([(point.x, point.y, point.z) for point in world], np.float32),
                 np.array([(point.x * width, point.y * height) for point in flat]),
                 label.score if label.category_name == "Right" else 1 - label.score,
@@ -47,7 +47,7 @@ class MediaPipeTracker:
             )
         ]
 
-    def follow(self, image: np.ndarray, previous: Sighting) -> Sighting | None:
+    def follow(self, image: np.ndarray, previous: Detection) -> Detection | None:
         near = [hand for hand in self.search(image) if previous.distance_to(hand) < SAME_HAND]
         return min(near, key=previous.distance_to, default=None)
 

@@ -11,7 +11,7 @@ import pytest
 import landmarks
 import mapping
 from rig.vision import tracker_litert
-from rig.vision.detection import Sighting
+from rig.vision.detection import Detection
 from rig.vision.frame import Frame
 from rig.vision.model import load_networks
 from rig.vision.operator_hand import OperatorHand, open_tracker
@@ -65,7 +65,7 @@ class ScriptedTracker:
 
     def search(self, image):
         pixels = self.world[:, :2] * 2000 + 240
-        return [Sighting(self.world, pixels, self.rightness)] if self.present else []
+        return [Detection(self.world, pixels, self.rightness)] if self.present else []
 
     def follow(self, image, previous):
         return next(iter(self.search(image)), None)
