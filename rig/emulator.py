@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 from rig.helpers import config
+from rig.sim.firmware import Firmware
 from rig.sim.port import Emulator
 
 
@@ -19,7 +20,7 @@ def main() -> None:
     parser.add_argument("--side", choices=config.SIDES, default="right")
     parser.add_argument("--boot", action="store_true", help="start with boot text and homing")
     parser.add_argument("--old-firmware", action="store_true", help="v0.1.0, which cannot release")
-    parser.add_argument("--no-power", action="store_true", help="no 6 V supply")
+    parser.add_argument("--no-power", action="store_true", help="6 V has been off since boot")
     parser.add_argument("--late", type=float, default=0.0, metavar="SECONDS", help="delay replies")
     parser.add_argument(
         "--block",
@@ -29,16 +30,15 @@ def main() -> None:
         help="stall actuator 0-6 beyond this fraction of its range",
     )
     args = parser.parse_args()
-    if args.block and args.block[0] not in range(7):
+    if args.block and args.block[0] not in range(config.N_JOINTS):
         parser.error("--block needs an actuator from 0 to 6")
-    with Emulator() as emulator, suppress(KeyboardInterrupt):
-        firmware = emulator.firmware
-        firmware.side, firmware.first_generation = args.side, args.old_firmware
-        firmware.powered, firmware.reply_delay_s = not args.no_power, args.late
-        if args.block:
-            firmware.servos[int(args.block[0])].blocked_at = args.block[1]
-        if args.boot:
-            firmware.reset()
+    firmware = Firmware(time.monotonic(), args.side, args.old_firmware)
+    firmware.powered, firmware.reply_delay_s = not args.no_power, args.late
+    if args.block:
+        firmware.servos[int(args.block[0])].blocked_at = args.block[1]
+    if args.boot:
+        firmware.reset()
+    with Emulator(firmware=firmware) as emulator, suppress(KeyboardInterrupt):
         print(emulator.port, flush=True)
         while True:
             time.sleep(1)

@@ -88,8 +88,10 @@ class _Socket:
 class Emulator:
     """Serves a `Firmware` from a thread. Clear `plugged` to pull the cable, and set it again."""
 
-    def __init__(self, use_socket: bool = sys.platform == "win32") -> None:
-        self.firmware = Firmware(time.monotonic())
+    def __init__(
+        self, use_socket: bool = sys.platform == "win32", firmware: Firmware | None = None
+    ) -> None:
+        self.firmware = firmware or Firmware(time.monotonic())
         self.plugged = True
         self._cable = _Socket() if use_socket else _Terminal()
         self.port = self._cable.port

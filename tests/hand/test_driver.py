@@ -41,7 +41,7 @@ def test_connecting_waits_out_the_longest_homing_and_learns_the_side():
     assert bench.now > 40 and bench.driver.link.wire.side == "left"
     assert bench.last_motion is None
     bench.run(0.1, FIST)
-    assert [servo.torque_cap for servo in bench.servos] == [500] * 7
+    assert [servo.torque for servo in bench.servos] == [500] * 7
 
 
 @pytest.mark.parametrize(

@@ -93,10 +93,10 @@ class Bench:
 
     def _judge_position(self, now, joints):
         assert self.safety.state not in LATCHED
-        assert all(caps[1] == config.TORQUE_CAP for caps in self.firmware._caps)
+        assert all(caps[1] == config.TORQUE_CAP for caps in self.firmware.caps)
         assert (joints > -ROUNDING_DEG).all() and (joints < RANGES + ROUNDING_DEG).all()
         if self.command is None:
-            before = joints_of([cached[sdk.GET_POS] / 65535 for cached in self.firmware._cache])
+            before = joints_of([cached[sdk.GET_POS] / 65535 for cached in self.firmware.cache])
             before = before.clip(0, RANGES)
             # Springs go on opening the hand while a late reply is on its way.
             drift = 700 * (self.firmware.reply_delay_s + self.firmware.split_s)
@@ -149,7 +149,7 @@ class Bench:
                 "block": (servo, "blocked_at", 0.3),
                 "jam": (servo, "jammed", True),
                 "heat": (servo, "temperature_c", 70.0),
-                "freeze": (servo, "silent", True),
+                "freeze": (servo, "loose", True),
                 "no power": (firmware, "powered", False),
                 "mute": (firmware, "mute", True),
                 "late": (firmware, "reply_delay_s", 0.03),
@@ -164,7 +164,7 @@ class Bench:
         self.plugged, self.firmware.powered, self.firmware.mute = True, True, False
         self.firmware.reply_delay_s = self.firmware.split_s = 0.0
         for servo in self.servos:
-            servo.blocked_at, servo.jammed, servo.silent = math.inf, False, False
+            servo.blocked_at, servo.jammed, servo.loose = math.inf, False, False
             servo.temperature_c = 30.0
 
 
