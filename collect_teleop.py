@@ -9,23 +9,25 @@ While teaching, you hold your own version of the pose that the robot shows, and 
 the robot's pose as their action.
 """
 
+import itertools
 import math
 import re
 import time
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import config
-import mapping
 import poses
 from config import UserError
 from rig import cli, live
-from rig.records import coverage
+from rig.api import Controller, Operator, Sample
+from rig.records import coverage, demos
 from rig.records.recorder import Recorder
-from rig.stage import Controller, Panel, Stage, Step
+from rig.stage import Stage
+from rig.terminal import entry_point
+from rig.ui.panel import Panel
 from rig.vision.frame import BrokenSource
 
 UNDO_FRAMES = 50
@@ -40,7 +42,7 @@ class Collect(Stage):
     keys = f"SPACE record / pause    u undo {UNDO_FRAMES} frames    q save and quit"
     torque_keys = "t"
 
-    def __init__(self, controller: Controller, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, controller: Controller | None = None) -> None:
         super().__init__(controller)
         self.recorder = recorder
         self.recording = self.unattended = False
@@ -56,11 +58,11 @@ class Collect(Stage):
         self.recording = True
         self.recorder.start_episode()
 
-    def observe(self, step: Step) -> None:
-        if self.recording and step.pose.obs is not None and not step.pose.problem:
-            self.recorder.add(step.pose.obs, step.target, step.frame.t, taught=False)
-            self._histogram += coverage.histogram(step.target[None])
-            self._kinds += coverage.kinds(step.target[None])
+    def observe(self, sample: Sample) -> None:
+        if self.recording and sample.obs is not None and sample.followed:
+            self.recorder.add(sample.obs, sample.target, sample.t)
+            self._histogram += coverage.histogram(sample.target[None])
+            self._kinds += coverage.kinds(sample.target[None])
 
     def press(self, key: str) -> None:
         if key == " ":
@@ -77,12 +79,12 @@ class Collect(Stage):
         else:
             super().press(key)
 
-    def panel(self, step: Step) -> Panel:
+    def panel(self, sample: Sample) -> Panel:
         advice = next(iter(coverage.missing(self._kinds)), coverage.OTHER_ANGLES)
         lead = "Now" if self.recording else "Press SPACE to record, then"
         return Panel(
             f"{len(self.recorder)} new frames. {lead} {advice}.",
-            {"your hand": step.smoothed},
+            {"your hand": sample.channels},
             visited=self._histogram >= coverage.FRAMES_PER_BIN,
             activity="recording" if self.recording else "",
         )
@@ -105,11 +107,11 @@ class Teach(Collect):
     keys = "SPACE record    u redo    n skip    1-7 joint    + - nudge    q save and quit"
 
     def __init__(self, cues: list[Cue], recorder: Recorder) -> None:
-        super().__init__(lambda obs: poses.to_channels(self._cue.joints), recorder)
+        super().__init__(recorder, lambda obs: poses.to_channels(self._cue.joints))
         self._cues, self._cue, self._number = cues, cues[0], 0
         self._takes: list[tuple[int, int]] = []  # each one's cue, and the rows before it
         self._joint: int | None = None
-        self._frames_seen = 0
+        self.frames_seen = 0
         self._held_s = self._last_t = 0.0
 
     def begin(self, unattended: bool) -> None:
@@ -127,15 +129,15 @@ class Teach(Collect):
         self._takes.append((self._number, len(self.recorder)))
         self._held_s = 0.0
 
-    def observe(self, step: Step) -> None:
-        frame, self._frames_seen = self._frames_seen, self._frames_seen + 1
-        elapsed, self._last_t = min(step.frame.t - self._last_t, LONGEST_FRAME_S), step.frame.t
+    def observe(self, sample: Sample) -> None:
+        frame, self.frames_seen = self.frames_seen, self.frames_seen + 1
+        elapsed, self._last_t = min(sample.t - self._last_t, LONGEST_FRAME_S), sample.t
         if self._cue.frames:
             self._cue = next((c for c in self._cues if frame in (c.frames or ())), self._cue)
             self.recording = frame in (self._cue.frames or ())
-        if self.recording and step.pose.obs is not None and not step.pose.problem:
+        if self.recording and sample.obs is not None and sample.followed:
             action = poses.to_channels(self._cue.joints)
-            self.recorder.add(step.pose.obs, action, step.frame.t, taught=True)
+            self.recorder.add(sample.obs, action, sample.t, self._cue.name[: demos.LONGEST_NAME])
             self._held_s += elapsed
             if self._held_s >= TEACH_S and not self.unattended:
                 self._go_to(self._number + 1)
@@ -151,12 +153,12 @@ class Teach(Collect):
             self._joint = int(key) - 1
         elif key in "+=-" and not self.recording:
             self._joint = self._joint or 0
-            nudge = np.eye(7)[self._joint] * (-NUDGE_DEG if key == "-" else NUDGE_DEG)
+            nudge = np.eye(config.N_JOINTS)[self._joint] * (-NUDGE_DEG if key == "-" else NUDGE_DEG)
             self._cue.joints = (self._cue.joints + nudge).clip(*poses.DEFAULT_SAFE_RANGE)
         elif key == "q" or (key == " " and self._number < len(self._cues)):
             super().press(key)
 
-    def panel(self, step: Step) -> Panel:
+    def panel(self, sample: Sample) -> Panel:
         prompt = f"Pose {self._number + 1} of {len(self._cues)}, {self._cue.name}: "
         if self._number == len(self._cues):
             prompt = "That was the last pose. Press q to save, or u to redo it."
@@ -178,7 +180,7 @@ class Teach(Collect):
 
 
 def read_cues(words: list[str]) -> list[Cue]:
-    if len(words) == 7 and all(re.fullmatch(r"[\d.]+,?", word) for word in words):
+    if len(words) == config.N_JOINTS and all(re.fullmatch(r"[\d.]+,?", word) for word in words):
         words = [",".join(word.rstrip(",") for word in words)]  # seven angles, typed with spaces
     cues = []
     for word in words or poses.PINCHES:
@@ -188,10 +190,23 @@ def read_cues(words: list[str]) -> list[Cue]:
         if labelled and not frames:
             raise UserError(f"In {word}, write the first and the last frame like this: @313-330.")
         cues.append(Cue(pose, poses.parse(pose), frames))
+    spans = sorted((cue.frames.start, cue.frames.stop) for cue in cues if cue.frames)
+    for (_, stop), (start, _) in itertools.pairwise(spans):
+        if start < stop:
+            raise UserError(f"Frame {start} is in two ranges. Give each frame one pose at most.")
     return cues
 
 
-@cli.entry_point
+def check_ranges(cues: list[Cue], frame_count: int) -> None:
+    for cue in cues:
+        if cue.frames and cue.frames.stop > frame_count:
+            raise BrokenSource(
+                f"{cue.name}@{cue.frames[0]}-{cue.frames[-1]} goes past the end: the source has "
+                f"frames 0 to {frame_count - 1}. Nothing was recorded."
+            )
+
+
+@entry_point
 def main() -> None:
     parser = cli.live_parser(__doc__)
     parser.add_argument(
@@ -217,14 +232,19 @@ def main() -> None:
     if args.log and args.log.resolve() == args.out.resolve():
         raise UserError("--log and --out name the same file. Give --log another name.")
 
-    with Recorder(args.out, calibration) as recorder:
+    with cli.open_outputs(args) as outputs, Recorder(args.out, calibration) as recorder:
         for note in recorder.notes:
             print(note)
-        expert = partial(mapping.expert, calibration=calibration)
-        stage = Teach(cues, recorder) if cues else Collect(expert, recorder)
+        stage = Teach(cues, recorder) if cues else Collect(recorder)
         stage.keys += "    t torque" * drive
         try:
-            outcome = live.run(args, stage, calibration.side, drive)
+            with (
+                Operator(args.source, args.hand, calibration, vision=cli.vision(args)) as operator,
+                cli.open_hand(args, drive) as hand,
+            ):
+                outcome = live.run(stage, operator, hand, outputs)
+            if isinstance(stage, Teach) and cues and not (outcome.abandoned or stage.finished):
+                check_ranges(cues, stage.frames_seen)
         except BrokenSource:
             recorder.undo(len(recorder))  # or a second try with the whole file would double them
             raise

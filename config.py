@@ -21,8 +21,8 @@ THUMB_SAFE_RANGE = {
     "right": ((3.0, 98.0), (0.0, 52.0), (0.0, 60.0)),
     "left": ((3.0, 98.0), (0.0, 52.0), (0.0, 60.0)),
 }
-# Nearer to 0, a position's high byte is 1, 2 or 3: the opcodes of HOMING, SET_ID and TRIM.
-WIRE_FLOOR_DEG = 1.6
+# Nearer to 0, a position's high byte is 1 to 4: the opcodes of HOMING and the set-up commands.
+WIRE_FLOOR_DEG = 2.0
 FINGER_TRAVEL_CAP_DEG = 75.0  # at 90 a finger is on its hard stop and draws over 3 A
 PINCH_GAP_MM = 20.0  # the vendor's pinches touch on a real hand at 11-21 mm in the model
 
@@ -35,6 +35,7 @@ PORT_VARIABLE = "AERO_HAND_PORT"
 DRIVER_HZ = 100  # the rate of the firmware's telemetry cache
 SLEW_PERIOD_S = 1 / 30
 DEFAULT_SLEW = 0.05
+SLEW_RANGE = (0.001, 1)
 RAMP_SLEW = 0.05  # until the robot has caught up with the operator, whatever --slew says
 EASE_OPEN_SLEW = 0.025  # slow enough that a held object slides out
 # Frames have stopped after 2.5 frame periods, within these bounds: 6 fps must not count as stopped.
@@ -44,31 +45,35 @@ MAX_STEP_S = 0.02  # time that the driver lost is not made up in one jump
 ENTRY_STEP_DEG = 3.0  # a hand at rest is this far outside its safe range: the first frame enters it
 LOST_RELEASE_S = 5.0  # long enough to step out of view and back without dropping an object
 REARM_QUIET_S = 0.8  # longer than a double press, and than the usual delay before a key repeats
+LONGEST_GAP_S = 10.0  # a longer gap in a file is played, and filmed, as this: enough to release
 
 # Force. A stall reaches the servo's cut-out in 2 min at the firmware's 700, in over 10 min at 500.
 TORQUE_CAP = 500
-OVERCURRENT_MA = 2500.0  # above the vendor's pinches (2170), below a hard stop (3100)
+# Above the vendor's pinches (2170), below a hard stop (3100). A free thumb flex draws up to 2600.
+OVERCURRENT_MA = (2500.0, 2800.0, 2500.0, 2500.0, 2500.0, 2500.0, 2500.0)
 OVERCURRENT_S = 0.3  # ignores the surge as a servo starts
 RELIEVED_MA = 2200.0  # backing off stops here, clear of the threshold
 BACK_OFF_SLEW = 0.02  # gentle, so that the grip loosens without letting go
 OVERCURRENT_RELEASE_S = 2.0  # backing off has not helped: something is jammed
+RELEASED_MA = 100.0  # a release is a command of 33 mA; a hand that holds any pose draws more
 WARM_C = 55.0
 HOT_C = 65.0  # before the firmware's own cap at 70 and the servo's cut-out at 80
 
 # The link.
 REPLY_TIMEOUT_S = 0.25  # rides out late replies, yet a stall cannot hide in the silence
+IDLE_REPLY_TIMEOUT_S = 1.0  # while we hold no pose: with no 6 V, a release takes the board 0.4 s
 WRITE_TIMEOUT_S = 0.05
 NO_REPLY_S = 10.0  # covers an ordinary homing whose boot text we opened the port too late to see
-FROZEN_SERVO_S = 0.5  # a servo's readings may stand still this long while it is told to move
-FROZEN_SERVO_TRAVEL = 0.15  # ... by this fraction of its range
-HOMING_TIMEOUT_S = 45.0  # homing takes about 4 s, at worst 40 s
+FROZEN_S = 0.3  # the currents of a live hand that holds a pose differ within 0.1 s
+HOMING_TIMEOUT_S = 50.0  # homing takes about 4 s, and just over 40 s with no 6 V
 
 # --probe
-PROBE_TORQUE = 350  # low, yet enough to hold the thumb anywhere that it moves freely
+# Low, yet enough to hold each joint anywhere that it moves freely. One unit is 6.5 mA.
+PROBE_TORQUE = (350, 450, 350, 350, 350, 350, 350)
 PROBE_SLEW = 0.01
-PROBE_STOP_MA = 2000.0  # short of OVERCURRENT_MA, and reachable at PROBE_TORQUE
+PROBE_STOP_MA = (2000.0, 2750.0, 2000.0)  # each thumb servo: above a free one, within PROBE_TORQUE
 PROBE_MARGIN_DEG = 5.0  # kept clear of the angle at which the current rose
-REST_MA = 700.0  # twice what a well-homed open hand draws
+REST_MA = 1200.0  # with the hand open, a healthy thumb draws up to 900
 
 CALIBRATION_PATH = Path("calibration.json")  # the user's own
 BUNDLED_CALIBRATION_PATH = Path(__file__).parent / "rig" / "calibration.json"

@@ -11,18 +11,26 @@ import math
 from array import array
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import config
 import mapping
 import poses
-from config import CHANNELS, UserError
+from config import CHANNELS, N_CHANNELS, UserError
 from mapping import Calibration
 from rig import cli, live
+from rig.api import Hand, Operator, Sample
+from rig.check import check
 from rig.files import check_output, replacing
-from rig.hand.client import Robot
-from rig.stage import Panel, Stage, Step
+from rig.hand import probe, profiles
+from rig.hand.client import Client
+from rig.hand.protocol import Settings
+from rig.stage import Stage
+from rig.terminal import entry_point
+from rig.ui.keys import terminal_keys
+from rig.ui.panel import Panel
 
 # In the order in which they are asked for: the channels, the movement, and the robot's version.
 MOVEMENTS = (
@@ -36,11 +44,28 @@ MARK = 0.5  # where the least span stands on a bar
 QUIT_AGAIN = "Not enough range yet. Press q again to give up and keep the old calibration."
 NOTICE_S = 3.0
 # A rough range for the drawn robot while calibrating, when the file may be missing or broken.
-PREVIEW = Calibration(np.full(7, 10.0), np.array([45.0, 40.0, 50.0, 80.0, 80.0, 80.0, 80.0]))
+PREVIEW = Calibration(np.full(N_CHANNELS, 10.0), np.array([45.0, 40, 50, 80, 80, 80, 80]))
 
 
 class Mirror(Stage):
     title = "Mirror"
+
+
+def mirror(args: argparse.Namespace) -> None:
+    calibration = cli.load_calibration(args)
+    expert = partial(mapping.expert, calibration=calibration)  # a 63-number pose to 7 channels
+    with (
+        cli.open_outputs(args) as outputs,
+        # source -> tracker -> landmarks.py -> expert -> smoothing: one sample for each frame
+        Operator(args.source, args.hand, calibration, expert, cli.vision(args)) as operator,
+        # poses.py -> slew, guards -> SDK -> hand
+        cli.open_hand(args, drive=not args.no_robot) as hand,
+    ):
+        # In short: for sample in operator: hand.follow(sample.joints if sample.followed else None)
+        outcome = live.run(Mirror(), operator, hand, outputs)
+    if not outcome.followed:
+        print(outcome.why_none)
+    cli.print_next(args, "collect_teleop")
 
 
 class Calibrate(Stage):
@@ -50,17 +75,17 @@ class Calibrate(Stage):
     keys = "q save and quit    r start again    Esc give up"
 
     def __init__(self) -> None:
-        super().__init__(partial(mapping.expert, calibration=PREVIEW))
+        super().__init__()
         self._raw = array("f")
         self._t, self._warned_at = 0.0, -math.inf
 
     def range(self) -> tuple[np.ndarray, np.ndarray]:
-        return mapping.robust_range(np.array(self._raw).reshape(-1, 7))
+        return mapping.robust_range(np.array(self._raw).reshape(-1, N_CHANNELS))
 
-    def observe(self, step: Step) -> None:
-        self._t = step.frame.t
-        if step.pose.obs is not None and not step.pose.problem:
-            self._raw.extend(mapping.raw_signals(step.pose.obs))
+    def observe(self, sample: Sample) -> None:
+        self._t = sample.t
+        if sample.obs is not None and sample.followed:
+            self._raw.extend(mapping.raw_signals(sample.obs))
 
     def press(self, key: str) -> None:
         if key == "r":
@@ -69,17 +94,17 @@ class Calibrate(Stage):
             self.finished = self._reached().min() >= 1 or self._t < self._warned_at + NOTICE_S
             self._warned_at = self._t
 
-    def panel(self, step: Step) -> Panel:
+    def panel(self, sample: Sample) -> Panel:
         reached = self._reached()
         panel = Panel(
             "All seven have enough range. Stretch each once more, then press q to save.",
             {"span": reached * MARK},
-            marks=np.full(7, MARK),
+            marks=np.full(N_CHANNELS, MARK),
             activity="calibrating",
         )
         for channels, prompt, pose in MOVEMENTS:
             if short := [CHANNELS[channel] for channel in channels if reached[channel] < 1]:
-                share = (1 - math.cos(2 * math.pi * step.frame.t / MOVEMENT_S)) / 2
+                share = (1 - math.cos(2 * math.pi * sample.t / MOVEMENT_S)) / 2
                 warned = self._t < self._warned_at + NOTICE_S
                 prompt = QUIT_AGAIN if warned else f"{prompt}. Still short: {', '.join(short)}."
                 return replace(panel, prompt=prompt, joints=share * np.array(pose))
@@ -91,64 +116,64 @@ class Calibrate(Stage):
         return (hi - lo) / mapping.MIN_SPAN_DEG
 
 
+def kept_invert(path: Path) -> np.ndarray:
+    """Only `invert` is kept from an earlier calibration, so a bad range is not in the way."""
+    if not path.exists():
+        return np.zeros(N_CHANNELS, bool)
+    try:
+        fields = mapping.read_json(path)
+        mapping.check_version(path, fields.get("version", mapping.VERSION), mapping.VERSION)
+        return mapping.read_invert(fields, path)
+    except UserError as error:
+        raise UserError(f"{error} Correct or delete that file, then calibrate.") from error
+
+
 def calibrate(args: argparse.Namespace) -> None:
     path = args.calibration or config.CALIBRATION_PATH
     check_output(path, "--calibration", ".json")
-    invert = np.zeros(7, bool)
-    if path.exists():  # only `invert` is kept, so a bad range does not stand in the way
-        try:
-            fields = mapping.read_json(path)
-            mapping.check_version(path, fields.get("version", mapping.VERSION), mapping.VERSION)
-            invert = mapping.read_invert(fields, path)
-        except UserError as error:
-            raise UserError(f"{error} Correct or delete that file, then calibrate.") from error
-
-    stage = Calibrate()
-    outcome = live.run(args, stage, side=None, drive=False)
+    invert, stage = kept_invert(path), Calibrate()
     unchanged = f"Nothing was saved, and {path} is as it was."
-    if outcome.abandoned:
-        raise UserError(f"Calibration was given up. {unchanged}")
-    if not outcome.followed:
-        raise UserError(f"{outcome.why_none} {unchanged}")
-    try:
-        calibration = Calibration(*stage.range(), invert, outcome.side)
-    except UserError as error:
-        raise UserError(f"Calibrate again, moving further: {error} {unchanged}") from error
-    with replacing(path) as file:
-        file.write(calibration.to_json().encode())
-    for name, lo, hi in zip(CHANNELS, calibration.lo, calibration.hi, strict=True):
-        print(f"  {name:14}{lo:6.1f} to {hi:5.1f} degrees")
-    print(f"Saved {path}.")
+    with (
+        cli.open_outputs(args) as outputs,
+        Operator(args.source, args.hand, PREVIEW, vision=cli.vision(args)) as operator,
+    ):
+        outcome = live.run(stage, operator, None, outputs)
+        if outcome.abandoned:
+            raise UserError(f"Calibration was given up. {unchanged}")
+        if not outcome.followed:
+            raise UserError(f"{outcome.why_none} {unchanged}")
+        try:
+            calibration = Calibration(*stage.range(), invert, outcome.side)
+        except UserError as error:
+            raise UserError(f"Calibrate again, moving further: {error} {unchanged}") from error
+        with replacing(path) as file:
+            file.write(calibration.to_json().encode())
+        for name, lo, hi in zip(CHANNELS, calibration.lo, calibration.hi, strict=True):
+            print(f"  {name:14}{lo:6.1f} to {hi:5.1f} degrees")
+        print(f"Saved {path}.")
     cli.print_next(args, "collect_teleop")
 
 
-def mirror(args: argparse.Namespace) -> None:
-    calibration = cli.load_calibration(args)
-    stage = Mirror(partial(mapping.expert, calibration=calibration))
-    outcome = live.run(args, stage, calibration.side, drive=not args.no_robot)
-    if not outcome.followed:
-        print(outcome.why_none)
-    cli.print_next(args, "collect_teleop")
+def home(port: str | None, sim: bool) -> None:
+    print("Homing: keep clear of the hand.")
+    Hand(port, sim, home=True).close()
+    print("Homing has finished. The firmware does not say how well, but --probe does.")
 
 
-def service(args: argparse.Namespace) -> None:
-    if args.no_robot:
-        raise UserError("--home and --probe need a hand. Leave out --no-robot, or try --sim.")
-    settings = live.robot_settings(args)
-    hand = ["--sim"] if args.sim else cli.unless_default("--port", args.port)
-    if args.home:
-        print("Homing: keep clear of the hand.")
-        Robot(replace(settings, home=True)).close()
-        print("Homing has finished. The firmware does not say how well, but --probe does.")
-        cli.print_next(args, "hand_mirror", "--probe", *hand)
-    else:
-        from rig.hand.probe import probe
-
-        probe(settings)
-        cli.print_next(args, "hand_mirror", *hand)
+def measure_thumb(port: str | None, sim: bool) -> None:
+    hand = cli.offering_homing(lambda home: Client(probe.gentle(Settings(port, sim, home=home))))
+    with hand, terminal_keys(lambda _: hand.stop()):
+        print("Probing the thumb for under a minute. Keep clear; any key stops it.")
+        thumb_range = probe.measure(hand)
+    profiles.save_profile(hand.key, thumb_range)
+    for joint, (low, high) in zip(config.JOINTS, thumb_range, strict=False):
+        print(f"  {joint:15} {low:3.0f} to {high:3.0f} degrees")
+    print(f"Saved the profile of {hand.key} in {profiles.profiles_path()}.")
+    if warning := probe.warning(thumb_range):
+        print(warning)
 
 
-@cli.entry_point
+@entry_point
 def main() -> None:
     parser = cli.live_parser(__doc__)
     add = parser.add_mutually_exclusive_group().add_argument
@@ -157,12 +182,22 @@ def main() -> None:
     add("--probe", action="store_true", help="measure and save this robot's safe thumb range")
     add("--home", action="store_true", help="run the robot's homing")
     args = parser.parse_args()
+    same_hand = ["--sim"] if args.sim else cli.unless_default("--port", args.port)
+    if (args.home or args.probe) and args.no_robot:
+        raise UserError("--home and --probe need a hand. Leave out --no-robot, or try --sim.")
     if args.check:
-        from rig.check import check
-
-        check(args)
-    elif args.home or args.probe:
-        service(args)
+        hand = None if args.no_robot else Settings(args.port, args.sim)
+        check(args.source, cli.vision(args), cli.calibration_path(args), hand)
+        if hand and cli.load_calibration(args).side:  # the bundled calibration has no side
+            cli.print_next(args, "hand_mirror", "--probe", *same_hand)
+        else:
+            cli.print_next(args, "hand_mirror", "--no-robot", "--calibrate")
+    elif args.home:
+        home(args.port, args.sim)
+        cli.print_next(args, "hand_mirror", "--probe", *same_hand)
+    elif args.probe:
+        measure_thumb(args.port, args.sim)
+        cli.print_next(args, "hand_mirror", *same_hand)
     elif args.calibrate:
         calibrate(args)
     else:

@@ -1,6 +1,7 @@
 """The analytic expert, from a canonical pose to seven channels, and its calibration."""
 
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,7 @@ class Calibration:
             raise UserError(f'the range from "lo" to "hi" is too narrow: {"; ".join(short)}.')
 
     @classmethod
-    def load(cls, path: str | Path) -> "Calibration":
+    def load(cls, path: str | os.PathLike[str]) -> "Calibration":
         return cls.from_fields(read_json(Path(path)), path)
 
     @classmethod
@@ -104,6 +105,12 @@ class Calibration:
 
     def labels_like(self, other: "Calibration") -> bool:
         return np.allclose([self.lo, self.hi, self.invert], [other.lo, other.hi, other.invert])
+
+
+def default_calibration_path() -> Path:
+    """The user's own, in the working folder, or else the bundled one."""
+    own = config.CALIBRATION_PATH
+    return own if own.exists() else config.BUNDLED_CALIBRATION_PATH
 
 
 def read_invert(fields: dict, where: object) -> np.ndarray:

@@ -3,6 +3,7 @@
 Joints are degrees in the SDK's seven-joint order (config.JOINTS).
 """
 
+import reprlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -69,18 +70,26 @@ def to_channels(joints: ArrayLike) -> np.ndarray:
     return travel[..., [1, 0, 2, 3, 4, 5, 6]].astype(np.float32)
 
 
-def parse(text: str) -> np.ndarray:
-    """A pose's name, or seven angles with commas between -> joints in the default safe range."""
-    name = text.lower().replace("-", "_")
+def as_joints(pose: str | ArrayLike) -> np.ndarray:
+    """A pose's name, or seven finite angles -> (7,) degrees, not yet clipped."""
+    angles = NAMED.get(pose.lower().replace("-", "_"), ()) if isinstance(pose, str) else pose
     try:
-        joints = np.array(NAMED.get(name) or text.strip("[]()").split(","), dtype=float)
-    except ValueError:
+        joints = np.asarray(angles, dtype=float)
+    except (TypeError, ValueError):
         joints = np.empty(0)
     if joints.shape != (N_JOINTS,):
         raise UserError(
-            f"{text!r} is not a pose. Give one of {', '.join(NAMED)}; "
+            f"{reprlib.repr(pose)} is not a pose. Give one of {', '.join(NAMED)}; "
             "or seven angles in degrees, such as 60,30,30,50,0,0,0."
         )
+    if not np.isfinite(joints).all():
+        raise UserError(f"The pose {joints} holds NaN or infinity. Give seven angles in degrees.")
+    return joints
+
+
+def parse(text: str) -> np.ndarray:
+    """A pose's name, or seven angles with commas between -> joints in the default safe range."""
+    joints = as_joints(text.strip("[]()").split(",") if "," in text else text)
     if not ((joints >= 0) & (joints <= config.JOINT_LIMITS_DEG)).all() or 0 < joints.max() <= 1:
         limits = ",".join(f"{limit:.0f}" for limit in config.JOINT_LIMITS_DEG)
         raise UserError(

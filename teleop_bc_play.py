@@ -13,10 +13,14 @@ import numpy as np
 import config
 import mapping
 from config import UserError
+from mapping import Calibration
 from rig import cli, live
+from rig.api import Operator
 from rig.learn.report import error_table
-from rig.policy import Policy
-from rig.stage import Panel, Stage, Step
+from rig.sample import NO_CHANNELS, Sample
+from rig.stage import Stage
+from rig.terminal import entry_point
+from rig.ui.panel import Panel
 
 
 class Play(Stage):
@@ -26,29 +30,29 @@ class Play(Stage):
 class Compare(Play):
     """Sets the raw policy against the raw expert, under the calibration that it learned from."""
 
-    def __init__(self, policy: Policy) -> None:
-        super().__init__(policy)
-        self._calibration = policy.calibration
-        self._expert = live.NO_CHANNELS
+    def __init__(self, calibration: Calibration) -> None:
+        super().__init__()
+        self._calibration = calibration
+        self._expert = NO_CHANNELS
         self._differences = array("f")
 
-    def observe(self, step: Step) -> None:
-        obs = step.pose.obs
-        self._expert = live.NO_CHANNELS if obs is None else mapping.expert(obs, self._calibration)
-        if not step.pose.problem:
-            self._differences.extend(abs(step.target - self._expert))
+    def observe(self, sample: Sample) -> None:
+        obs = sample.obs
+        self._expert = NO_CHANNELS if obs is None else mapping.expert(obs, self._calibration)
+        if sample.followed:
+            self._differences.extend(abs(sample.target - self._expert))
 
-    def panel(self, step: Step) -> Panel:
+    def panel(self, sample: Sample) -> Panel:
         prompt = "Touch your thumb to a fingertip: that is where the two should differ."
-        return Panel(prompt, {"policy": step.target, "expert": self._expert})
+        return Panel(prompt, {"policy": sample.target, "expert": self._expert})
 
     def table(self) -> str:
-        differences = np.array(self._differences).reshape(-1, 7)
+        differences = np.array(self._differences).reshape(-1, config.N_CHANNELS)
         table = error_table(differences, max=differences.max(axis=0))
         return f"Policy against expert, both raw (taught poses are meant to differ):\n{table}"
 
 
-@cli.entry_point
+@entry_point
 def main() -> None:
     parser = cli.live_parser(__doc__)
     parser.add_argument(
@@ -66,21 +70,28 @@ def main() -> None:
     train = cli.command("train_teleop_bc")
     if not args.policy.exists():
         raise UserError(f"There is no policy at {args.policy}. Make one with: {train}")
-    policy, calibration = Policy.load(args.policy), cli.load_calibration(args)
-    if not calibration.labels_like(policy.calibration):
-        print(
-            f"The calibration in {cli.calibration_path(args)} differs from the one this policy "
-            f"was trained with, which it keeps to. To take up the new one, run: {train}"
-        )
-    stage = Compare(policy) if args.compare else Play(policy)
-    outcome = live.run(args, stage, calibration.side, drive=not args.no_robot)
+    calibration = cli.load_calibration(args)
+    with (
+        cli.open_outputs(args) as outputs,
+        Operator(args.source, args.hand, calibration, args.policy, cli.vision(args)) as operator,
+    ):
+        policy = operator.policy
+        assert policy
+        if not calibration.labels_like(policy.calibration):
+            print(
+                f"The calibration in {cli.calibration_path(args)} differs from the one this policy "
+                f"was trained with, which it keeps to. To take up the new one, run: {train}"
+            )
+        stage = Compare(policy.calibration) if args.compare else Play()
+        with cli.open_hand(args, drive=not args.no_robot) as hand:
+            outcome = live.run(stage, operator, hand, outputs)
     if not outcome.followed:
         print(outcome.why_none)
     elif isinstance(stage, Compare):
         print(stage.table())
     if args.no_robot or args.sim:
-        chosen = cli.unless_default("--policy", args.policy, config.POLICY_PATH)
-        cli.print_next(args, "teleop_bc_play", "--slew", config.DEFAULT_SLEW, *chosen)
+        print("Before it drives a real hand, go through the first-run checklist in docs/safety.md.")
+        cli.print_next(args, "hand_mirror", "--check")
     else:
         cli.print_next(args, "collect_teleop", "--teach")
 

@@ -24,6 +24,7 @@ from rig.files import check_output
 from rig.learn import augmentation, report, splits, teacher
 from rig.policy import Policy
 from rig.records import demos
+from rig.terminal import entry_point
 
 MIN_FRAMES = 60  # enough to hold some out
 MIN_TAUGHT_FRAMES = 10
@@ -153,10 +154,11 @@ def train(course: Course, calibration: Calibration, epochs: int, seed: int) -> P
 
 def load_course(args: argparse.Namespace, calibration: Calibration) -> Course:
     paths = dict.fromkeys(path.resolve() for path in args.data)  # a file given twice would leak
-    data = demos.combine([demos.load(path, calibration) for path in paths])
-    for note in data.notes:
+    files = [demos.load(path) for path in paths]
+    for note in (note for file in files for note in file.notes):
         print(note)
-    rows = data.rows[~data.rows["taught"]] if args.expert_only else data.rows
+    rows = demos.combine(files)
+    rows = rows[~rows["taught"]] if args.expert_only else rows
     if len(rows) < MIN_FRAMES:
         raise UserError(
             f"Too few frames to train on: {len(rows)}, and at least {MIN_FRAMES} are needed. "
@@ -164,13 +166,13 @@ def load_course(args: argparse.Namespace, calibration: Calibration) -> Course:
         )
     print(f"Frames: {len(rows)}. Episodes: {len(np.unique(rows['episode']))}.")
     rng = np.random.default_rng(args.seed)
-    if data.bare:
+    if any(file.foreign for file in files):
         print("Some actions come with no calibration, so this is plain cloning, with no teacher.")
         return plain_course(rows, rng)
     return taught_course(rows, calibration, bundled.people(), args.expert_only, rng)
 
 
-@cli.entry_point
+@entry_point
 def main() -> None:
     parser = cli.parser(__doc__)
     add = parser.add_argument
@@ -191,10 +193,9 @@ def main() -> None:
     metrics, text = report.assess(policy, course.exam)
     policy.metrics.update(metrics)
     print(text)
-    picture = args.out.with_suffix(".png")
-    report.save_picture(picture, policy, course.exam)
     policy.save(args.out)
-    print(f"Saved {args.out}, and a picture of these results in {picture}.")
+    print(f"Saved {args.out}.")
+    report.save_picture(args.out.with_suffix(".png"), policy, course.exam)
     chosen = cli.unless_default("--policy", args.out, config.POLICY_PATH)
     cli.print_next(args, "teleop_bc_play", "--no-robot", "--compare", *chosen)
 

@@ -18,7 +18,7 @@ from mediapipe.tasks.python import BaseOptions, vision
 
 import landmarks
 import poses
-from rig.vision import sources
+from rig.vision import pacing, video
 from rig.vision.model import load_networks
 
 
@@ -47,10 +47,10 @@ def main():
     model = BaseOptions(model_asset_path=str(load_networks().path))
     options = vision.HandLandmarkerOptions(model, running_mode=vision.RunningMode.VIDEO)
     hand = AeroHand(args.port) if args.port else None
-    frames = sources.Video(Path(args.source))
+    frames = video.Video(Path(args.source))
     rows, smoothed, sent_at = [], None, 0.0
     with vision.HandLandmarker.create_from_options(options) as landmarker:
-        for frame in sources.paced(frames) if hand else frames:
+        for frame in pacing.paced(frames) if hand else frames:
             start = time.perf_counter()
             rgb = mp.Image(mp.ImageFormat.SRGB, cv2.cvtColor(frame.image, cv2.COLOR_BGR2RGB))
             result = landmarker.detect_for_video(rgb, round(1000 * frame.t))

@@ -17,8 +17,8 @@ from rig import bundled
 from rig.policy import Policy
 from rig.records import demos
 from rig.sim.kinematics import pinch_gaps
-from rig.vision.operator_hand import open_tracker
-from rig.vision.sources import Photos, read_photo
+from rig.vision.photos import Photos, read_photo
+from rig.vision.setup import open_tracker
 
 CLIP_PINCHES = (slice(313, 331), slice(362, 379), slice(411, 425), slice(454, 473))
 CLIP_ELSEWHERE = np.r_[0:300, 485:500, 530:621]
@@ -65,7 +65,7 @@ def distillation(folder, obs, calibration):
             f"  {name:44}MAE {errors.mean():.4f}, worst channel {errors.max():.4f}, {seconds:.0f} s"
         )
 
-    rows = demos.load(folder / config.DEMOS_PATH, calibration).rows
+    rows = demos.load(folder / config.DEMOS_PATH).rows
     cost = stage(folder, "train_teleop_bc", "--expert-only")
     score("ours, the whole command", Policy.load(folder / config.POLICY_PATH), cost.seconds)
     policy, own_score, seconds = plain_recipe(rows)
@@ -148,7 +148,7 @@ def main():
         print(f"--expert-only on {len(obs)} photos of strangers, bundled calibration:")
         distillation(folder, obs, calibration)
         print("Pinches, bundled calibration:")
-        rows = demos.load(folder / config.DEMOS_PATH, calibration).rows
+        rows = demos.load(folder / config.DEMOS_PATH).rows
         pinching(rows[rows["episode"] == 0], calibration, obs, digit, photo)
         stage(folder, "hand_mirror", "--headless", "--calibrate", "--source", bundled.RECORDING)
         print("--expert-only, calibrated on curls_and_pinches:")

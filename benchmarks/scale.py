@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import clip, stage, write_video
 from rig import bundled
-from rig.vision.sources import Video
+from rig.vision.video import Video
 
 
 def report(what, cost):

@@ -16,7 +16,7 @@ from aero_open_sdk import aero_hand as sdk
 import config
 import poses
 from rig import bundled
-from rig.hand.safety import ARMED, LATCHED
+from rig.hand.state import ARMED, LATCHED
 from rig.sim.port import Emulator
 from tests.hand.virtual import FAULTS, RANGES, ROUNDING_DEG, Bench
 from tests.support import command, joints_of

@@ -11,8 +11,8 @@ import poses
 from benchmarks.common import ROOT, clip, compare, heading, run, stage, write_video
 from rig import bundled
 from rig.sim.port import Emulator
-from rig.smoothing import Smoother
-from rig.vision.sources import Video
+from rig.vision.smoothing import Smoother
+from rig.vision.video import Video
 
 BASELINE, PLAY = ROOT / "benchmarks" / "baseline.py", ROOT / "teleop_bc_play.py"
 CURLS = clip("curls_and_pinches")

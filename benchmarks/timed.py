@@ -5,19 +5,19 @@ import sys
 import time
 from pathlib import Path
 
-from rig.vision import sources
+from rig.vision import pacing
 
-paced = sources.paced
+paced = pacing.paced
 
 
-def noting_the_start(frames):
-    for number, frame in enumerate(paced(frames)):
+def noting_the_start(frames, *rest):
+    for number, frame in enumerate(paced(frames, *rest)):
         if number == 0:
             Path("first_frame.txt").write_text(repr(time.monotonic()))
         yield frame
 
 
 if __name__ == "__main__":
-    sources.paced = noting_the_start
+    pacing.paced = noting_the_start
     del sys.argv[0]
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -1,62 +1,70 @@
 """hand_mirror.py --check: is everything in place? It moves nothing."""
 
-import argparse
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from rig import cli, live
 from rig.hand import ports, profiles
-from rig.hand.client import Robot
-from rig.helpers import UserError, config
+from rig.hand.client import Client
+from rig.hand.liveness import FROZEN
+from rig.hand.protocol import Settings
+from rig.helpers import Calibration, UserError, config
 from rig.vision.model import load_networks
-from rig.vision.operator_hand import open_tracker
+from rig.vision.setup import VisionSettings, camera_number, open_source, open_tracker
 
 CAMERAS_TO_TRY = 4
+UNKNOWN_POWER = (
+    "The readings stand still. A released hand's may, but so do they if 6 V is off or a servo's "
+    "cable is loose, so neither power nor temperature is confirmed."
+)
 
 
-def check(args: argparse.Namespace) -> None:
-    checks: dict[str, Callable[[argparse.Namespace], str]] = {
-        "camera": _camera,
-        "model": _model,
-        "calibration": _calibration,
+class Unconfirmed(UserError):
+    """Neither passed nor failed."""
+
+
+def check(source: str, vision: VisionSettings, calibration: Path, hand: Settings | None) -> None:
+    checks: dict[str, Callable[[], str]] = {
+        "camera": partial(_camera, source, vision),
+        "model": partial(_model, vision),
+        "calibration": partial(_calibration, calibration),
     }
-    if not args.no_robot:
-        checks |= {"hand": _hand} if args.sim else {"port": _port, "hand": _hand}
+    if hand:
+        if not hand.sim:
+            checks["port"] = partial(_port, hand.port)
+        checks["hand"] = partial(_hand, hand)
     failed = []
     for name, run in checks.items():
-        if name == "hand" and "port" in failed:
-            print(
-                f"--    {name:12} Permission, firmware and power cannot be checked without a port."
-            )
-            continue
         try:
-            print(f"ok    {name:12} {run(args)}")
+            if name == "hand" and "port" in failed:
+                raise Unconfirmed("Firmware and power cannot be checked without a port.")
+            print(f"ok    {name:12} {run()}")
+        except Unconfirmed as doubt:
+            print(f"--    {name:12} {doubt}")
         except UserError as error:
             print(f"FAIL  {name:12} {error}")
             failed.append(name)
     if failed:
         raise UserError(f"Not ready: see {', '.join(failed)} above.")
-    cli.print_next(args, "hand_mirror", "--no-robot", "--calibrate")
 
 
-def _camera(args: argparse.Namespace) -> str:
-    others = []
-    for index in range(CAMERAS_TO_TRY if live.is_camera(args) else 0):
-        if index != int(args.source):
-            try:
-                others.append(_look(argparse.Namespace(**vars(args) | {"source": str(index)})))
-            except UserError:
-                continue
+def _camera(source: str, vision: VisionSettings) -> str:
+    chosen, others = camera_number(source), []
+    for index in range(0 if chosen is None else CAMERAS_TO_TRY):
+        if index != chosen:
+            with suppress(UserError):
+                others.append(_look(index, vision))
     also = f" Also found {'; '.join(others)}." if others else ""
     try:
-        return f"{_look(args)}.{also}"
+        return f"{_look(source, vision)}.{also}"
     except UserError as error:
         raise UserError(f"{error}{also}") from error
 
 
-def _look(args: argparse.Namespace) -> str:
-    with closing(live.open_source(args)) as source:
+def _look(name: int | str, vision: VisionSettings) -> str:
+    with closing(open_source(name, vision)) as source:
         for frame in source:
             if not frame.problem:
                 return source.description
@@ -65,29 +73,33 @@ def _look(args: argparse.Namespace) -> str:
     raise UserError(f"{source.description}, but it gives no frames.")
 
 
-def _model(args: argparse.Namespace) -> str:
-    open_tracker(args.tracker, args.model).close()
-    return f"{load_networks(args.model).path}, on {args.tracker}."
+def _model(vision: VisionSettings) -> str:
+    open_tracker(vision.tracker, vision.model).close()
+    return f"{load_networks(vision.model).path}, on {vision.tracker}."
 
 
-def _calibration(args: argparse.Namespace) -> str:
-    side, path = cli.load_calibration(args).side, cli.calibration_path(args)
-    if side is None and path.resolve() == config.BUNDLED_CALIBRATION_PATH.resolve():
+def _calibration(path: Path) -> str:
+    calibration = Calibration.load(path)
+    if calibration.to_json() == Calibration.load(config.BUNDLED_CALIBRATION_PATH).to_json():
         return "The bundled one. Your own will fit you better."
-    return f"{path}, for {f'the {side}' if side else 'either'} hand."
+    return f"{path}, for {f'the {calibration.side}' if calibration.side else 'either'} hand."
 
 
-def _port(args: argparse.Namespace) -> str:
-    unit = ports.find_unit(cli.chosen_port(args))
-    ports.open_port(unit).close()
+def _port(port: str | None) -> str:
+    unit = ports.find_unit(port)
+    ports.close_port(ports.open_port(unit))
     return f"{unit.port}: permission granted, and not in use."
 
 
-def _hand(args: argparse.Namespace) -> str:
-    with Robot(replace(live.robot_settings(args), look_only=True)) as robot:
-        heat = max(robot.status.temperatures)
-    if heat >= config.WARM_C:
+def _hand(settings: Settings) -> str:
+    with Client(replace(settings, look_only=True)) as hand:
+        status = hand.read()
+    probed = profiles.find_profile(profiles.load_profiles(), hand.key) is not None
+    summary = f"This is {hand.description}.{'' if probed else ' Measure its own with --probe.'}"
+    if not hand.greeting["readings_change"]:
+        if status.currents.max() > config.RELEASED_MA:
+            raise UserError(f"{FROZEN[0].upper()}{FROZEN[1:]}.")
+        raise Unconfirmed(f"Firmware can release. {UNKNOWN_POWER} {summary}")
+    if (heat := status.temperatures.max()) >= config.WARM_C:
         raise UserError(f"A servo is at {heat:.0f} °C. Let the hand cool.")
-    probed = profiles.find_profile(profiles.load_profiles(), robot.key) is not None
-    advice = "" if probed else " Measure its own with --probe."
-    return f"Firmware can release; power is on; {heat:.0f} °C. This is {robot.description}.{advice}"
+    return f"Firmware can release; power is on; {heat:.0f} °C. {summary}"

@@ -1,17 +1,19 @@
-"""The flags that stages share, and how a stage starts, fails and points to the next."""
+"""The flags that stages share, what they open, and how a stage points to the next."""
 
 import argparse
-import functools
-import os
 import shlex
-import signal
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from rig.helpers import Calibration, UserError, config
+from rig.api import Hand, NotHomed
+from rig.helpers import Calibration, UserError, config, mapping
+from rig.outputs import Outputs
+from rig.ui.keys import has_terminal
+from rig.vision.setup import TRACKERS, VisionSettings, camera_number
 
 CONSOLE_COMMANDS = {
     "hand_mirror": "aero-mirror",
@@ -19,31 +21,33 @@ CONSOLE_COMMANDS = {
     "train_teleop_bc": "aero-train",
     "teleop_bc_play": "aero-play",
 }
-INTERRUPTED = 130
+DEFAULT_SOURCE = "0"
+
+T = TypeVar("T")
 
 
-def entry_point(main: Callable[[], None]) -> Callable[[], None]:
-    """A user's mistake ends with one message and no traceback."""
+class _Store(argparse.Action):
+    """A flag that is given twice adds to its list, or else must repeat its value."""
 
-    @functools.wraps(main)
-    def run() -> None:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        try:
-            main()
-        except UserError as error:
-            sys.exit(f"Error: {error}")
-        except PermissionError as error:
-            sys.exit(f"Error: no permission for {error.filename}. Change it, or use another file.")
-        except KeyboardInterrupt:
-            print("Interrupted.", file=sys.stderr)
-            sys.exit(INTERRUPTED)
-
-    return run
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("_given", set())
+        if self.dest in given:
+            earlier = getattr(namespace, self.dest)
+            if self.nargs in ("+", "*"):
+                value = earlier + value
+            elif value != earlier:
+                parser.error(f"{flag} is given twice, as {earlier} and as {value}. Give it once")
+        given.add(self.dest)
+        setattr(namespace, self.dest, value)
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
+    def __init__(self, description: str | None) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(description=description, formatter_class=formatter)
+        self.register("action", None, _Store)
+        self.add_argument("--version", action="version", version=f"aero-teleop {config.VERSION}")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"Error: {message}. See --help.\n")
 
@@ -69,7 +73,7 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    result = _Parser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    result = Parser(description)
     result.add_argument(
         "--calibration",
         type=Path,
@@ -83,15 +87,31 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
     """For the stages that watch a hand."""
     result = parser(description)
     add = result.add_argument_group("input").add_argument
-    add("--source", default="0", help="camera number (default 0), video, photos or landmark .npz")
+    add(
+        "--source",
+        default=DEFAULT_SOURCE,
+        help="camera number (default 0), video, photos or landmark .npz",
+    )
     add(
         "--hand",
         choices=config.SIDES,
         help="which of your hands to follow (default: as calibrated)",
     )
-    add("--camera-size", type=_size, default=(640, 480), metavar="WxH", help="default 640x480")
-    add("--camera-fps", type=number(float, 1, 240), default=60, metavar="N", help="default 60")
-    add("--tracker", choices=("litert", "mediapipe"), default="litert", help="default litert")
+    add(
+        "--camera-size",
+        type=_size,
+        default=VisionSettings.camera_size,
+        metavar="WxH",
+        help="default 640x480",
+    )
+    add(
+        "--camera-fps",
+        type=number(float, 1, 240),
+        default=VisionSettings.camera_fps,
+        metavar="N",
+        help="default 60",
+    )
+    add("--tracker", choices=TRACKERS, default=VisionSettings.tracker, help="default litert")
     add("--model", type=Path, metavar="FILE", help="a hand_landmarker.task to use")
 
     add = result.add_argument_group("output").add_argument
@@ -106,7 +126,7 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
     add("--port", help=f"the hand's serial port, or auto (also ${config.PORT_VARIABLE})")
     robot.add_argument(
         "--slew",
-        type=number(float, 0.001, 1),
+        type=number(float, *config.SLEW_RANGE),
         default=config.DEFAULT_SLEW,
         metavar="X",
         help="most that a joint may move, as a fraction of its range, per 1/30 s "
@@ -116,8 +136,7 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def calibration_path(args: argparse.Namespace) -> Path:
-    local = config.CALIBRATION_PATH
-    return args.calibration or (local if local.exists() else config.BUNDLED_CALIBRATION_PATH)
+    return args.calibration or mapping.default_calibration_path()
 
 
 def load_calibration(args: argparse.Namespace) -> Calibration:
@@ -128,10 +147,35 @@ def load_calibration(args: argparse.Namespace) -> Calibration:
     return Calibration.load(path)
 
 
-def chosen_port(args: argparse.Namespace) -> str | None:
-    """None: search for it."""
-    port = args.port or os.environ.get(config.PORT_VARIABLE)
-    return None if port in ("", "auto") else port
+def vision(args: argparse.Namespace) -> VisionSettings:
+    return VisionSettings(args.camera_size, args.camera_fps, args.tracker, args.model)
+
+
+def open_outputs(args: argparse.Namespace) -> Outputs:
+    for flag, path in ("--log", args.log), ("--record", args.record):
+        if path and path.resolve() == Path(args.source).resolve():
+            raise UserError(f"{flag} {path} would overwrite the source. Give it another name.")
+    return Outputs(not args.headless, args.log, args.record)
+
+
+def open_hand(args: argparse.Namespace, drive: bool) -> AbstractContextManager[Hand | None]:
+    if not drive:
+        return nullcontext()
+    return offering_homing(lambda home: Hand(args.port, args.sim, args.slew, home))
+
+
+def offering_homing(connect: Callable[[bool], T]) -> T:
+    """`connect` takes whether to home the hand first."""
+    try:
+        return connect(False)
+    except NotHomed:
+        if not has_terminal():
+            raise
+        print("This hand started with no 6 V, so it has not been homed. Homing moves every joint.")
+        print("Clear the space around it. Home it now? [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise
+    return connect(True)
 
 
 def command(script: str, *arguments: object) -> str:
@@ -149,7 +193,10 @@ def unless_default(flag: str, value: object, default: object = None) -> list[obj
 
 
 def print_next(args: argparse.Namespace, script: str, *arguments: object) -> None:
+    """A file source is carried on only to a command that drives no real hand."""
     carried = unless_default("--calibration", args.calibration)
-    if script != "train_teleop_bc":
-        carried += unless_default("--source", getattr(args, "source", "0"), "0")
+    source = getattr(args, "source", DEFAULT_SOURCE)
+    moves_no_hand = script == "collect_teleop" or {"--no-robot", "--sim"} & set(arguments)
+    if script != "train_teleop_bc" and (moves_no_hand or camera_number(source) is not None):
+        carried += unless_default("--source", source, DEFAULT_SOURCE)
     print(f"Next: {command(script, *arguments, *carried)}")

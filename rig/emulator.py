@@ -4,19 +4,17 @@ python -m rig.emulator
 python -m rig.emulator --boot --block 3 0.4
 """
 
-import argparse
 import time
 from contextlib import suppress
 
+from rig.cli import Parser
 from rig.helpers import config
 from rig.sim.firmware import Firmware
 from rig.sim.port import Emulator
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = Parser(__doc__)
     parser.add_argument("--side", choices=config.SIDES, default="right")
     parser.add_argument("--boot", action="store_true", help="start with boot text and homing")
     parser.add_argument("--old-firmware", action="store_true", help="v0.1.0, which cannot release")

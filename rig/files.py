@@ -1,6 +1,8 @@
 """Reading archives and replacing files without losing anything."""
 
 import glob
+import itertools
+import logging
 import os
 import zipfile
 import zlib
@@ -13,19 +15,23 @@ import numpy as np
 
 from rig.helpers import UserError, mapping
 
-MAX_UNPACKED_BYTES = 512 * 2**20  # about 1.7 million frames of demonstrations: 16 hours at 30 fps
-NPZ_VERSION = 1
+MAX_UNPACKED_BYTES = 512 * 2**20  # over 1.2 million frames of demonstrations: 11 hours at 30 fps
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on disk."""
-    with draft_of(path) as draft, draft.open("wb") as file:
+def replacing(path: Path, keep_old: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk.
+
+    With `keep_old`, a file that is already there gets another name.
+    """
+    with draft_of(path, keep_old) as draft, draft.open("wb") as file:
         yield file
 
 
 @contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
+def draft_of(path: Path, keep_old: bool = False) -> Iterator[Path]:
     """As `replacing`, for writers that want a name."""
     final = path.resolve()  # through a symbolic link, not over it
     draft = final.with_name(f".{final.stem}.{os.getpid()}.draft{final.suffix}")
@@ -35,11 +41,20 @@ def draft_of(path: Path) -> Iterator[Path]:
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
+            if keep_old and final.exists() and final.stat().st_size:
+                kept = final.rename(unused_name(final))
+                log.info("Kept the earlier %s as %s.", path, kept.name)
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def unused_name(path: Path) -> Path:
+    """For a.npz, the first of a.1.npz, a.2.npz... that does not exist."""
+    names = (path.with_name(f"{path.stem}.{n}{path.suffix}") for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def remove_drafts(path: Path) -> None:
@@ -96,9 +111,13 @@ def open_archive(path: Path, kind: str, remedy: str) -> Iterator[zipfile.ZipFile
         raise UserError(f"{path} is damaged, or is not a {kind} ({error}). {remedy}") from error
 
 
-def read_npz(path: Path, kind: str, remedy: str) -> dict[str, np.ndarray]:
+def read_npz(
+    path: Path, kind: str, main_array: str, newest_version: int, remedy: str
+) -> dict[str, np.ndarray]:
     arrays = {}
     with open_archive(path, kind, remedy) as archive:
+        if main_array not in (name.removesuffix(".npy") for name in archive.namelist()):
+            raise UserError(_lacks(path, main_array, remedy))
         for member in archive.infolist():
             with archive.open(member) as file:
                 try:
@@ -107,13 +126,17 @@ def read_npz(path: Path, kind: str, remedy: str) -> dict[str, np.ndarray]:
                     raise ValueError(f"{member.filename}: {error}") from error
             arrays[member.filename.removesuffix(".npy")] = array
         if "version" in arrays:
-            mapping.check_version(path, arrays["version"].item(), NPZ_VERSION)
+            mapping.check_version(path, arrays["version"].item(), newest_version)
     return arrays
 
 
-def write_npz(path: Path, **arrays: Any) -> None:
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, version=NPZ_VERSION, **arrays)
+def write_npz(path: Path, version: int, arrays: dict[str, Any], keep_old: bool = False) -> None:
+    with replacing(path, keep_old) as file:
+        np.savez(file, allow_pickle=False, version=version, **arrays)
+
+
+def _lacks(path: Path, name: str, remedy: str) -> str:
+    return f"{path} has no `{name}`, so it is the wrong kind of file. {remedy}"
 
 
 def checked_array(
@@ -121,7 +144,7 @@ def checked_array(
 ) -> np.ndarray:
     """The named array, if it holds numbers and has this shape, in which -1 is any length."""
     if name not in arrays:
-        raise UserError(f"{path} has no `{name}`, so it is the wrong kind of file. {remedy}")
+        raise UserError(_lacks(path, name, remedy))
     array = arrays[name]
     fits = array.ndim == len(shape) and all(
         want in (-1, found) for want, found in zip(shape, array.shape, strict=True)

@@ -21,9 +21,4 @@ class Latest(Generic[T]):
         with self._changed:
             self._changed.wait_for(lambda: self._item is not None, timeout_s)
             item, self._item = self._item, None
-            self._changed.notify_all()
             return item
-
-    def wait_until_taken(self, timeout_s: float) -> bool:
-        with self._changed:
-            return self._changed.wait_for(lambda: self._item is None, timeout_s)

@@ -1,43 +1,37 @@
-"""The one live loop: source, tracker, controller, smoothing, robot.
+"""The one live loop: the operator's samples go to the hand, the stage and the outputs.
 
-Frames are handled on a thread of their own. The main thread, which macOS requires for the window,
-only draws the newest result and takes keys, so drawing never delays a command.
+The calling thread tracks and commands. Drawing and keys have threads of their own, so neither
+delays a command, and nothing delays the stop key.
 """
 
-import argparse
+import logging
 import signal
 import sys
 import threading
 import time
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rig import cli
-from rig.files import check_output
-from rig.hand.client import STOP_SIGNALS, Robot, Settings
-from rig.helpers import UserError, config, poses
+from rig.api import Hand, Latched, Operator
+from rig.child import STOP_SIGNALS
+from rig.helpers import UserError, poses
 from rig.latest import Latest
-from rig.native_log import quieten_opencv
-from rig.records.frame_log import FrameLog
-from rig.smoothing import Smoother
-from rig.stage import Stage, Step
+from rig.outputs import Outputs
+from rig.sample import NO_CHANNELS, Sample
+from rig.stage import Stage
 from rig.ui.keys import ESCAPE, has_terminal, terminal_keys
-from rig.vision.frame import BrokenSource, Frame, Pose, Source
-from rig.vision.operator_hand import OperatorHand, open_tracker
+from rig.vision.frame import BrokenSource
 
-if TYPE_CHECKING:
-    from rig.ui.display import Display
-
-NO_CHANNELS = np.full(7, np.nan, np.float32)
 POLL_S = 0.02
+PHOTO_HOLD_S = 0.3  # after the robot has reached a photo's pose
 GIL_SWITCH_S = 0.0002  # Python's 5 ms would let drawing hold up a frame for that long
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,194 +42,158 @@ class Outcome:
     why_none: str  # if no frame was followed
 
 
-def is_camera(args: argparse.Namespace) -> bool:
-    return bool(args.source.isdecimal())
-
-
-def robot_settings(args: argparse.Namespace) -> Settings:
-    return Settings(cli.chosen_port(args), args.sim, args.slew)
-
-
-def open_source(args: argparse.Namespace) -> Source:
-    quieten_opencv()
-    try:
-        import cv2
-    except ImportError as error:
-        remedy = "On Debian or Ubuntu, run: sudo apt install libgl1 libglib2.0-0"
-        raise UserError(f"OpenCV cannot be loaded ({error}). {remedy}") from error
-    from rig.vision.camera import Camera
-    from rig.vision.sources import open_file
-
-    cv2.setNumThreads(1)  # its jobs here are tiny, and the tracker needs the cores
-    if is_camera(args):
-        return Camera(min(int(args.source), 99), args.camera_size, args.camera_fps)
-    return open_file(Path(args.source))
-
-
-def run(args: argparse.Namespace, stage: Stage, side: str | None, drive: bool) -> Outcome:
-    """Run a stage to its end. `side` is the default for --hand; `drive` asks for a robot."""
-    for flag, path in ("--log", args.log), ("--record", args.record):
-        if path and path.resolve() == Path(args.source).resolve():
-            raise UserError(f"{flag} {path} would overwrite the source. Give it another name.")
-    if args.record:
-        check_output(args.record, "--record", ".mp4")
-    log = FrameLog(args.log) if args.log else None
-    with ExitStack() as cleanup:
-        source = cleanup.enter_context(closing(open_source(args)))
-        from rig.ui.display import Display
-        from rig.vision import sources
-
-        if isinstance(source, sources.Landmarks):
-            hand = OperatorHand(None, args.hand)  # it holds one hand, so there is none to prefer
-        else:
-            tracker = open_tracker(args.tracker, args.model, isinstance(source, sources.Photos))
-            hand = OperatorHand(cleanup.enter_context(closing(tracker)), args.hand or side)
-        print(f"Source: {source.description}.")
-        display = cleanup.enter_context(
-            Display(stage, source.description, args.headless, args.record)
-        )
-        robot = cleanup.enter_context(Robot(robot_settings(args))) if drive else None
-        if robot:
-            print(f"Driving {robot.description}.")
-
-        in_real_time = is_camera(args) or display.has_window or drive
-        frames = sources.paced(source) if in_real_time and not is_camera(args) else source
-        unattended = not display.has_window and not (is_camera(args) and has_terminal())
-        stage.begin(unattended)
-        if has_terminal() and not unattended:
-            print(f"Keys: {stage.keys}")
-        loop = _Loop(stage, hand, robot, log, draw_all=bool(args.record) and not in_real_time)
-        loop.run(frames, display)
-        # The log and the video are worth keeping whatever ended the run, except a broken file.
-        if isinstance(loop.failure, BrokenSource):
-            raise loop.failure
-    if log:
-        log.save()
-    if loop.failure:
-        raise loop.failure
+def run(stage: Stage, operator: Operator, hand: Hand | None, outputs: Outputs) -> Outcome:
+    """Run a stage to its end, and release the hand. Call it on the main thread."""
+    log.info("Source: %s.", operator.description)
+    if hand:
+        log.info("Driving %s.", hand.description)
+    loop = _Loop(stage, operator, hand, outputs)
+    loop.run()
     return loop.summarise()
 
 
 class _Loop:
     def __init__(
-        self,
-        stage: Stage,
-        hand: OperatorHand,
-        robot: Robot | None,
-        log: FrameLog | None,
-        draw_all: bool,
+        self, stage: Stage, operator: Operator, hand: Hand | None, outputs: Outputs
     ) -> None:
-        self.failure: Exception | None = None
-        self._stage, self._hand, self._robot, self._log = stage, hand, robot, log
-        self._draw_all = draw_all
+        from rig.ui.display import Display  # it imports OpenCV, which --help can do without
+
+        self._stage, self._operator, self._hand, self._outputs = stage, operator, hand, outputs
+        self._window = outputs.window if outputs.window and outputs.window.has_screen() else None
+        self._real_time = bool(operator.is_live or self._window or hand)
+        torque_key = "SPACE" if " " in stage.torque_keys else "t"
+        self._display = Display(
+            stage.title, stage.keys, torque_key, operator.description, self._window, outputs.video
+        )
         self._stage_lock = threading.Lock()
-        self._newest: Latest[Step] = Latest()
+        self._newest: Latest[Sample] = Latest()
         self._stopping = self._abandoned = False
         self._latencies = array("f")
         self._followed: Counter[str] = Counter()  # frames, by side
-        self._responsive_at = self._started_at = self._ended_at = time.perf_counter()
+        self._started_at = self._ended_at = time.perf_counter()
 
-    def run(self, frames: Iterable[Frame], display: "Display") -> None:
-        worker = threading.Thread(target=self._work, args=(frames,), daemon=True)
+    def run(self) -> None:
+        unattended = not self._window and not (self._operator.is_live and has_terminal())
+        self._operator.controller = self._stage.controller or self._operator.controller
+        self._stage.begin(unattended)
+        if has_terminal() and not unattended:
+            log.info("Keys: %s", self._stage.keys)
+        if self._window:
+            self._window.listen(self._press, self._fail)
+        # With no clock to keep to, a video gets every frame, so the loop itself draws.
+        draws_all = bool(self._outputs.video) and not self._real_time
+        drawing = threading.Thread(target=self._keep_drawing, daemon=True)
         sys.setswitchinterval(GIL_SWITCH_S)
         with self._stopped_by_signals(), terminal_keys(self._press):
-            worker.start()
+            if not draws_all:
+                drawing.start()
             try:
-                self._show(display)
+                for sample in self._operator.samples(self._real_time):
+                    self._command(sample)
+                    self._record(sample)
+                    if draws_all:
+                        self._draw(sample, is_new=True)
+                    elif sample.still:
+                        self._wait_for_hand(sample)
+            except BrokenSource:
+                raise
             except UserError as error:
-                self.failure = error
+                self._fail(error)
             finally:
                 self._stop()
-                worker.join(config.FROZEN_WINDOW_S)
+                if drawing.is_alive():
+                    drawing.join()
+                self._display.close()
 
     def summarise(self) -> Outcome:
         count, followed = len(self._latencies), self._followed.total()
-        why_none = f"No hand was followed: {self._hand.ignored or 'none was seen clearly'}."
+        why_none = f"No hand was followed: {self._operator.ignored or 'none was seen clearly'}."
         if count:
-            median, slowest = np.percentile(self._latencies, [50, 99])
-            print(
-                f"Followed {followed} of {count} frames, at "
-                f"{count / (self._ended_at - self._started_at):.0f} fps. Frame to command: "
-                f"median {1000 * median:.1f} ms, 99th percentile {1000 * slowest:.1f} ms."
+            median, slowest = 1000 * np.percentile(self._latencies, [50, 99])
+            fps = count / (self._ended_at - self._started_at)
+            log.info(
+                f"Followed {followed} of {count} frames, at {fps:.0f} fps. Frame to command: "
+                f"median {median:.1f} ms, 99th percentile {slowest:.1f} ms."
             )
         side = self._followed.most_common(1)[0][0] if followed else None
         return Outcome(followed, side, self._abandoned, why_none)
 
-    def _work(self, frames: Iterable[Frame]) -> None:
-        smoother = Smoother()
-        try:
-            for frame in frames:
-                if self._stopping:
-                    break
-                self._record(self._command(frame, smoother))
-        except Exception as error:
-            self.failure = error
-        finally:
-            self._stop()
+    def _joints(self, sample: Sample) -> np.ndarray | None:
+        can_be_stopped = not self._window or self._window.takes_keys()
+        if not (sample.followed and can_be_stopped):
+            return None
+        # The driver clips to the unit's own safe range, which may be wider than the default.
+        return poses.to_joints(sample.channels, poses.FULL_RANGE)
 
-    def _command(self, frame: Frame, smoother: Smoother) -> Step:
-        decoded_at = frame.decoded_at or time.perf_counter()
-        pose = self._hand.see(frame)
-        target = NO_CHANNELS if pose.obs is None else self._stage.controller(pose.obs)
-        follow = not pose.problem and bool(np.isfinite(target).all())
-        smoothed = smoother(target, frame.t) if follow else smoother.value
-        now = self._ended_at = time.perf_counter()
-        if self._robot:
-            can_be_stopped = now - self._responsive_at < config.FROZEN_WINDOW_S
-            # The driver clips to the unit's own safe range, which may be wider than the default.
-            joints = poses.to_joints(smoothed, poses.FULL_RANGE)
-            self._robot.follow(joints if follow and can_be_stopped else None)
-        return Step(frame, pose, target, smoothed, now - decoded_at)
+    def _command(self, sample: Sample) -> None:
+        if self._hand:
+            self._hand.follow(self._joints(sample))
 
-    def _record(self, step: Step) -> None:
-        self._latencies.append(step.latency)
-        self._followed[step.pose.side] += not step.pose.problem
-        if self._log:
-            self._log.add(step)
+    def _wait_for_hand(self, photo: Sample) -> None:
+        if self._hand and (joints := self._joints(photo)) is not None:
+            with suppress(Latched):
+                self._hand.move_to(joints)
+            time.sleep(PHOTO_HOLD_S)
+
+    def _record(self, sample: Sample) -> None:
+        self._ended_at = time.perf_counter()
+        self._latencies.append(sample.latency)
+        self._followed[sample.side] += sample.followed
+        if self._outputs.log:
+            self._outputs.log.add(sample)
         with self._stage_lock:
-            if not (self._stopping or self._stage.finished):
-                self._stage.observe(step)
-        self._newest.put(step)
-        while self._draw_all and not (self._stopping or self._newest.wait_until_taken(POLL_S)):
-            pass
+            if not self._stage.finished:
+                self._stage.observe(sample)
+        self._newest.put(sample)
 
-    def _show(self, display: "Display") -> None:
-        step = Step(Frame(0.0), Pose("waiting for the first frame"), NO_CHANNELS, NO_CHANNELS, 0.0)
+    def _keep_drawing(self) -> None:
+        sample = Sample(0.0, "waiting for the first frame", "right", NO_CHANNELS, NO_CHANNELS)
         while not self._stopping:
-            if display.draws:
+            if self._display.draws:
                 newest = self._newest.take(POLL_S)
             else:
                 time.sleep(POLL_S)  # waking for each frame would only disturb the tracker
                 newest = self._newest.take(0)
-            step = newest or step
-            if self._robot:
-                self._robot.check_alive()
-            if display.is_due(step, newest is not None):
+            sample = newest or sample
+            self._draw(sample, newest is not None)
+
+    def _draw(self, sample: Sample, is_new: bool) -> None:
+        try:
+            if self._display.is_due(sample, is_new):
                 with self._stage_lock:
-                    panel = self._stage.panel(step)
-                status = self._robot.status if self._robot else None
-                display.show(step, panel, status, len(self._latencies))
-            self._press(display.poll_key())
-            self._responsive_at = time.perf_counter()
+                    panel = self._stage.panel(sample)
+                status = self._hand.read() if self._hand else None
+                self._display.show(sample, panel, status, len(self._latencies))
+        except Exception as error:
+            self._fail(error)
 
     def _press(self, key: str) -> None:
         key = key.lower()
-        if not key:
+        if not key or self._stopping:
             return
-        if key in self._stage.torque_keys and self._robot:
-            self._robot.press_space()
-        elif key == ESCAPE:
-            self._abandon()
-        else:
-            with self._stage_lock:
-                self._stage.press(key)
-            if self._stage.finished:
-                self._stop()
+        try:
+            if key in self._stage.torque_keys and self._hand:
+                self._hand.toggle()
+            elif key == ESCAPE:
+                self._abandon()
+            else:
+                with self._stage_lock:
+                    self._stage.press(key)
+                if self._stage.finished:
+                    self._stop()
+        except Exception as error:  # or this thread would die, and take the stop key with it
+            self._fail(error)
 
     def _stop(self) -> None:
-        if self._robot:
-            self._robot.release()
         self._stopping = True
+        if self._hand:
+            self._hand.disconnect()
+        self._operator.stop()
+
+    def _fail(self, error: Exception) -> None:
+        if not self._stopping:  # after that, errors only say that the hand has been closed
+            self._outputs.report(error)
+        self._stop()
 
     def _abandon(self, *_: object) -> None:
         self._abandoned = True

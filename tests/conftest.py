@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import landmarks
 from rig import bundled
-from tests.support import run_ok
+from tests.support import WatchedHand, run_ok
 
 os.environ["AERO_MODEL_SOURCE"] = "wheel"
 # A background job ignores SIGINT, and the programs that the tests start would inherit that.
@@ -32,6 +32,12 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
     monkeypatch.setenv("AERO_HAND_PORT", str(tmp_path / "no-hand"))
     monkeypatch.delenv("DISPLAY", raising=False)
+
+
+@pytest.fixture
+def hand():
+    with WatchedHand() as emulator:
+        yield emulator
 
 
 @pytest.fixture(scope="session")

@@ -85,13 +85,24 @@ def joints_of(fractions):
 
 
 class WatchedHand(Emulator):
-    def __init__(self, use_socket=False):
-        super().__init__(use_socket)
+    def __init__(self, use_socket=False, firmware=None):
+        super().__init__(use_socket, firmware)
         self.frames = []
         self.firmware.on_frame = lambda _, opcode, words: self.frames.append((opcode, words))
 
     def motions(self):
         return [frame for frame in list(self.frames) if frame[0] in (sdk.CTRL_POS, sdk.CTRL_TOR)]
+
+    def positions(self):
+        """(N, 7) degrees"""
+        sent = [words for opcode, words in self.motions() if opcode == sdk.CTRL_POS]
+        return np.array([joints_of(np.array(words) / 65535) for words in sent])
+
+    def stays_released(self):
+        """For 300 more requests, which is longer than a key must rest before it re-arms."""
+        moved, polled = len(self.positions()), len(self.frames)
+        wait_for(lambda: len(self.frames) > polled + 300)
+        return len(self.positions()) == moved and self.released()
 
     def released(self):
         return self.motions()[-1:] == [(sdk.CTRL_TOR, (0,) * 7)]

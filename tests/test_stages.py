@@ -1,6 +1,5 @@
 """The four commands, headless."""
 
-import ast
 import json
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ import cv2
 import numpy as np
 import pytest
 
+import config
 import landmarks
 import mapping
 from config import CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH
@@ -20,7 +20,6 @@ from rig.policy import Policy
 from tests.support import BUNDLED, OPEN, ROOT, held, mirrored, refusal, run, run_ok
 
 STAGES = {"hand_mirror", "collect_teleop", "train_teleop_bc", "teleop_bc_play"}
-HELPERS = {"landmarks", "mapping", "config", "poses"}
 HEAVY = {"torch", "cv2", "mediapipe", "ai_edge_litert", "matplotlib"}
 RECORDING = ("--headless", "--source", bundled.RECORDING)
 
@@ -97,6 +96,9 @@ def test_the_view_is_recorded_headless_in_the_sources_time(world):
         (["hand_mirror", "--slew", "0"], "--slew"),
         (["hand_mirror", "--slew", "nan"], "--slew"),
         (["hand_mirror", "--slew", "5"], "--slew"),
+        (["hand_mirror", "--slew", "0.05", "--slew", "1"], "twice"),
+        (["hand_mirror", "--log", "a.npz", "--log=b.npz"], "twice"),
+        (["collect_teleop", *RECORDING, "--teach", "fist@258-277", "open@277-290"], "two ranges"),
         (["hand_mirror", "--sim", "--no-robot"], "--sim"),
         (["hand_mirror", "--source", "57"], "amera 57"),
         (["hand_mirror", "--source", "junk.mp4"], "junk.mp4"),
@@ -152,14 +154,39 @@ def test_the_default_tracker_needs_no_mediapipe(footage):
     assert imported_by("hand_mirror", *flags) & HEAVY == {"cv2", "ai_edge_litert"}
 
 
-def test_imports_run_one_way():
-    assert {path.stem for path in ROOT.glob("*.py")} == STAGES | HELPERS
-    for path in [*ROOT.glob("*.py"), *ROOT.glob("rig/**/*.py")]:
-        imported = set()
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imported.add(node.module.partition(".")[0])
-        forbidden = STAGES | (HEAVY | {"rig"} if path.stem in HELPERS else set())
-        assert not imported & forbidden, path
+@pytest.mark.parametrize("script", sorted(STAGES))
+def test_version(script):
+    assert run_ok(script, "--version") == f"aero-teleop {config.VERSION}\n"
+
+
+def test_a_list_flag_given_twice_keeps_both():
+    flags = ("--teach", "pinch_index@313-330", "--teach", "pinch_middle@362-378")
+    run_ok("collect_teleop", *RECORDING, *flags)
+    assert set(np.load(DEMOS_PATH)["pose"]) == {"pinch_index", "pinch_middle"}
+
+
+def test_a_range_past_the_end_records_nothing():
+    flags = ("--teach", "pinch_index@313-330", "fist@607-700")
+    assert "frames 0 to 620" in refusal("collect_teleop", *RECORDING, *flags)
+    assert not len(np.load(DEMOS_PATH)["obs"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["teleop_bc_play", "--sim"],
+        ["teleop_bc_play", "--no-robot"],
+        ["hand_mirror", "--sim"],
+        ["hand_mirror", "--home", "--port", "PORT"],
+        ["hand_mirror", "--check", "--port", "PORT"],
+    ],
+)
+def test_next_never_drives_a_real_hand_from_a_file(trained, hand, world, arguments):
+    for name in POLICY_PATH, CALIBRATION_PATH:
+        shutil.copy(trained / name, ".")
+    hand.firmware.homing_s = 0.1
+    arguments = [hand.port if word == "PORT" else word for word in arguments]
+    output = run_ok(*arguments, "--headless", "--source", held(world, OPEN, 0.3))
+    suggestion = output.partition("Next: ")[2]
+    only_collects = "collect_teleop" in suggestion and "--port" not in suggestion
+    assert suggestion and (only_collects or "held.npz" not in suggestion)

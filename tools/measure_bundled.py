@@ -14,8 +14,10 @@ import mapping
 import poses
 from rig import bundled
 from rig.vision.detection import Tracker
-from rig.vision.operator_hand import OperatorHand, open_tracker
-from rig.vision.sources import Photos, Video, read_photo
+from rig.vision.operator_hand import OperatorHand
+from rig.vision.photos import Photos, read_photo
+from rig.vision.setup import open_tracker
+from rig.vision.video import Video
 
 PINCH_OF_DIGIT = dict(zip((9, 8, 7, 6), poses.PINCHES, strict=True))
 DIGITS_CREDIT = (

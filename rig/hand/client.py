@@ -1,138 +1,170 @@
-"""A stage's handle on the driver's process: the only way to the hand."""
+"""A program's handle on the driver's process: the only way to the hand."""
 
 import json
+import logging
 import os
-import signal
-import subprocess
-import sys
 import threading
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, Self
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from rig.helpers import UserError, config
+from rig.child import Child
+from rig.hand.protocol import Command, NotHomed, Settings, decode_status
+from rig.hand.state import LATCHED, Status
+from rig.helpers import UserError, poses
 
-SPACE = "space"
-STOP_SIGNALS = [
-    getattr(signal, name)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-    if hasattr(signal, name)
-]
 SLOW_CONNECTION_S = 2.0
+WAKE_S = 0.2  # Windows delivers Ctrl-C only between waits
+
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Settings:
-    port: str | None = None  # None: find it by its USB id
-    sim: bool = False
-    slew: float = config.DEFAULT_SLEW
-    torque_cap: int = config.TORQUE_CAP
-    thumb_range: list[list[float]] | None = None  # in place of the unit's profile, to probe it
-    home: bool = False
-    look_only: bool = False  # stop after the handshake: even a release would move the hand
+class Latched(UserError):
+    """A guard or the operator has released the hand, and it has not been re-armed."""
 
 
-@dataclass(frozen=True)
-class Status:
-    state: str
-    message: str  # why it is latched, or a warning
-    joints: list[float]  # measured, degrees
-    currents: list[float]  # mA
-    temperatures: list[float]  # °C
-
-
-class Robot:
+class Client:
     """Connects on construction. Any thread may call its methods."""
-
-    status: Status
-    key: str  # names the unit's profile
-    description: str
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lock = threading.RLock()  # a signal handler may interrupt a send
-        self._answered = threading.Event()
-        self._error = "The driver stopped before it reached the hand."
-        self._connected = self._released = False
-        search_path = [str(Path(config.__file__).parent), os.environ.get("PYTHONPATH", "")]
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rig.hand.driver_process", json.dumps(asdict(settings))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ
-            | {
-                "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
-                "OPENBLAS_NUM_THREADS": "1",
-            },
-            # Out of reach of whatever kills the terminal's processes together.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._send_lock = threading.RLock()  # a signal handler may interrupt a send
+        self._changed = threading.Condition()
+        self._sent = 0  # the number of the last command
+        self._report: dict[str, Any] = {}
+        self._failure: UserError | None = None
+        self._closing = False
+        self.greeting: dict[str, Any] = {}
+        self._child = Child("rig.hand.driver_process", asdict(settings) | {"pid": os.getpid()})
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
         try:
-            if not self._answered.wait(SLOW_CONNECTION_S):
-                print("Waiting for the hand to start and home...", file=sys.stderr)
-                self._answered.wait()
-            if not self._connected:
-                raise UserError(self._error)
+            with self._changed:
+                if not self._changed.wait_for(self._has_answered, SLOW_CONNECTION_S):
+                    log.info("Waiting for the hand to start and home...")
+            self._wait_for(self._has_answered)
         except BaseException:
             self.close()
             raise
+        self.key: str = self.greeting["key"]  # names the unit's profile
+        self.description: str = self.greeting["description"]
 
-    def __enter__(self) -> "Robot":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def follow(self, joints: np.ndarray | None) -> None:
-        """Degrees, or None when the operator's hand is lost."""
-        self._send(None if joints is None else joints.tolist())
+    def move_to(self, pose: str | ArrayLike) -> Status:
+        """Go to seven angles in degrees, or to a named pose, and hold it until the next command.
 
-    def press_space(self) -> None:
-        self._send(SPACE)
+        Returns once the hand is there or blocked, or another thread has given another command.
+        """
+        number = self._send(Command.HOLD, poses.as_joints(pose).tolist())
 
-    def check_alive(self) -> None:
-        """If the driver was killed, the hand is still pulling: start another just to release it."""
-        if self._process.poll() is None or self._released:
-            return
-        self.release()
-        try:
-            Robot(replace(self._settings, home=False)).close()
-        except UserError as error:
-            raise UserError(f"The driver died. Switch the hand off. {error}") from error
-        raise UserError("The driver's process was stopped. The hand is released; start again.")
+        def is_over() -> bool:
+            report = self._report
+            ended = report["arrived"] or report["state"] in LATCHED
+            return bool(report["handled"] > number or (report["handled"] == number and ended))
+
+        self._wait_for(is_over)
+        return self._unless_latched("The hand is released, and moves again only after rearm()")
+
+    def follow(self, pose: str | ArrayLike | None) -> None:
+        """One target of a stream, without waiting. With None, or no next one, the hand freezes."""
+        self._send(Command.FOLLOW, None if pose is None else poses.as_joints(pose).tolist())
+
+    def read(self) -> Status:
+        """The driver's newest report, without waiting."""
+        self._check()
+        return decode_status(self._report)
 
     def release(self) -> None:
-        """For good, and without waiting."""
-        # RuntimeError: a signal handler has interrupted a send, and its caller will be back.
-        with self._lock, suppress(OSError, RuntimeError):
-            self._released = True
-            assert self._process.stdin
-            self._process.stdin.close()
+        """Turn the torque off. The next `move_to` or `follow` turns it on again, with a ramp."""
+        if not self._closing:
+            self._call(Command.RELEASE)
+
+    def stop(self) -> None:
+        """Release, and ignore every target from any thread until `rearm`."""
+        if not self._closing:
+            self._call(Command.STOP)
+
+    def rearm(self) -> None:
+        """End a latched release. The hand moves at the next `move_to` or `follow`."""
+        self._call(Command.REARM)
+        self._unless_latched("The hand cannot be re-armed yet")
+
+    def toggle(self) -> None:
+        """For an operator's key: `stop`, or `rearm` if the press is clearly deliberate."""
+        self._send(Command.TOGGLE)
+
+    def disconnect(self) -> None:
+        """Release and let the driver end, without waiting for it. A signal handler may call it."""
+        self._closing = True
+        self._child.send(json.dumps([0, Command.QUIT, None]).encode() + b"\n")
 
     def close(self) -> None:
-        self.release()
-        self._process.wait()
+        """Release the hand and free its port."""
+        self.disconnect()
+        self._listener.join()
+        with self._send_lock:
+            self._child.wait()
 
-    def _send(self, message: object) -> None:
-        with self._lock, suppress(OSError):  # check_alive reports a dead driver
-            assert self._process.stdin
-            if not self._released:
-                self._process.stdin.write(json.dumps(message).encode() + b"\n")
-                self._process.stdin.flush()
+    def _has_answered(self) -> bool:
+        return bool(self.greeting or self._failure)
+
+    def _check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _send(self, command: Command, joints: list[float] | None = None) -> int:
+        self._check()
+        with self._send_lock:
+            self._sent = number = self._sent + 1
+            self._child.send(json.dumps([number, command, joints]).encode() + b"\n")
+        return number
+
+    def _call(self, command: Command) -> None:
+        number = self._send(command)
+        self._wait_for(lambda: self._report["handled"] >= number)
+
+    def _wait_for(self, condition: Callable[[], bool]) -> None:
+        with self._changed:
+            while not self._changed.wait_for(lambda: self._failure or condition(), WAKE_S):
+                pass
+        self._check()
+
+    def _unless_latched(self, problem: str) -> Status:
+        status = self.read()
+        if status.state in LATCHED:
+            raise Latched(f"{problem} ({status.state}: {status.message}).")
+        return status
 
     def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as pipe:
-            for message in map(json.loads, pipe):
-                self._error = message.get("error", self._error)
-                if "status" in message:
-                    self.status = Status(**message["status"])
-                if "key" in message:
-                    self.key, self.description = message["key"], message["description"]
-                    self._connected = True
-                    self._answered.set()
-        self._answered.set()
+        failure = UserError("The driver stopped before it reached the hand.")
+        for message in self._child.messages():
+            with self._changed:
+                if "error" in message:
+                    failure = (NotHomed if message["not_homed"] else UserError)(message["error"])
+                self._report = message.get("report", self._report)
+                self.greeting = message.get("greeting", self.greeting)
+                self._changed.notify_all()
+        if self.greeting and self._settings.look_only:
+            return
+        if self._closing:
+            failure = UserError("This Hand is closed. Make a new one.")
+        elif self.greeting:
+            failure = self._release_without_driver()
+        with self._changed:
+            self._failure = failure
+            self._changed.notify_all()
+
+    def _release_without_driver(self) -> UserError:
+        """The driver was killed, and the hand is still pulling: start another to release it."""
+        try:
+            Client(replace(self._settings, home=False)).close()
+        except UserError as error:
+            return UserError(f"The driver died. Switch 6 V off. {error}")
+        return UserError("The driver's process was stopped. The hand is released; start again.")

@@ -1,7 +1,6 @@
 """The driver's own process, which outlives any crash or hang of the program that started it.
 
-Its one argument is a JSON `robot.Settings`. It reads JSON lines (seven angles, null for a lost
-hand, or "space") and writes JSON lines. The end of its input, however that comes, is a release.
+The end of that program, however it comes, is a release. So is its being suspended.
 """
 
 import json
@@ -11,76 +10,114 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import psutil
 
+from rig.child import STOP_SIGNALS, Tell
 from rig.hand import ports, profiles
-from rig.hand.client import SPACE, STOP_SIGNALS, Settings
 from rig.hand.driver import Driver
+from rig.hand.homing import HomingRecord
+from rig.hand.protocol import Command, NotHomed, Settings, encode_status
+from rig.hand.safety import Safety
 from rig.hand.wire import LinkError
 from rig.helpers import UserError, config
 from rig.latest import Latest
 from rig.sim.port import Emulator
 
-REPORT_S = 0.04
+REPORT_S = 0.02
+WATCH_S = 0.05
+SLEPT_S = 3.0  # a pause this long between two looks means that the computer was asleep
+SUSPENDED = "suspended"  # in the inbox, beside the client's commands
 
 
 class Parent:
     """Both pipes are served by threads, so that a stuck parent cannot block a tick."""
 
-    def __init__(self) -> None:
+    def __init__(self, pid: int, tell: Tell) -> None:
         self.gone = False
-        self.inbox: queue.SimpleQueue[tuple[float, Any]] = queue.SimpleQueue()
-        self.statuses: Latest[dict[str, Any]] = Latest()
-        self._pipe = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
-        for serve in self._listen, self._report:
+        # Each item: when it came, its number, the command, and its joints.
+        self.inbox: queue.SimpleQueue[tuple[float, int, str, Any]] = queue.SimpleQueue()
+        self.reports: Latest[dict[str, Any]] = Latest()
+        self._pid, self._tell = pid, tell
+        for serve in self._listen, self._watch, self._report:
             threading.Thread(target=serve, daemon=True).start()
-
-    def tell(self, **message: Any) -> None:
-        with suppress(OSError):
-            self._pipe.write(json.dumps(message).encode() + b"\n")
 
     def leave(self, *_: object) -> None:
         self.gone = True
-        self.inbox.put((time.perf_counter(), None))
+        self.inbox.put((time.perf_counter(), 0, Command.QUIT, None))
 
     def _listen(self) -> None:
         try:
             with open(sys.stdin.fileno(), "rb", closefd=False) as pipe, suppress(ValueError):
-                for line in pipe:
-                    self.inbox.put((time.perf_counter(), json.loads(line)))
+                for number, command, joints in map(json.loads, pipe):
+                    if command == Command.QUIT:
+                        break
+                    self.inbox.put((time.perf_counter(), number, command, joints))
         finally:
             self.leave()
 
+    def _watch(self) -> None:
+        """The pipe shows neither Ctrl-Z, nor the death of a program whose fork still holds it."""
+        with suppress(psutil.NoSuchProcess):
+            process, looked_at = psutil.Process(self._pid), time.time()
+            while (status := process.status()) != psutil.STATUS_ZOMBIE:
+                pause_s, looked_at = time.time() - looked_at, time.time()
+                if status == psutil.STATUS_STOPPED or pause_s > SLEPT_S:
+                    self.inbox.put((time.perf_counter(), 0, SUSPENDED, None))
+                time.sleep(WATCH_S)
+        self.leave()
+
     def _report(self) -> None:
         while True:
-            self.tell(status=self.statuses.take())
+            self._tell(report=self.reports.take())
+
+
+def obey(safety: Safety, command: str, joints: list[float] | None, now: float) -> None:
+    if command in (Command.FOLLOW, Command.HOLD):
+        safety.set_target(joints, now, hold=command == Command.HOLD)
+    elif command == Command.RELEASE:
+        safety.rest()
+    elif command == Command.STOP:
+        safety.stop(now)
+    elif command == SUSPENDED:
+        safety.stop(now, "torque is off, because the program was suspended")
+    elif command == Command.REARM:
+        safety.rearm()
+    elif command == Command.TOGGLE:
+        safety.toggle(now)
+
+
+def report_of(driver: Driver, handled: int) -> dict[str, Any]:
+    return encode_status(driver.status()) | {"handled": handled, "arrived": driver.safety.arrived}
 
 
 def drive(driver: Driver, parent: Parent) -> None:
-    """Tick on our own clock, and at once when a target arrives."""
+    """Tick on our own clock, and at once when a command arrives."""
     tick_at = report_at = 0.0
+    handled = 0
     while True:
         with suppress(queue.Empty):
-            at, message = parent.inbox.get(timeout=max(tick_at - time.perf_counter(), 0))
+            item = parent.inbox.get(timeout=max(tick_at - time.perf_counter(), 0))
             while True:
-                if message == SPACE:
-                    driver.safety.press_space(at)
-                else:
-                    driver.safety.set_target(message, at)
-                at, message = parent.inbox.get_nowait()
+                at, number, command, joints = item
+                obey(driver.safety, command, joints, at)
+                handled = max(handled, number)
+                if command != Command.FOLLOW:  # the client is waiting for the result
+                    report_at = 0.0
+                item = parent.inbox.get_nowait()
         if parent.gone:
             return
-        tick_at = time.perf_counter() + 1 / config.DRIVER_HZ
+        now = time.perf_counter()
+        tick_at = now + 1 / config.DRIVER_HZ
         driver.tick()
-        if tick_at >= report_at:
-            report_at = tick_at + REPORT_S
-            parent.statuses.put(asdict(driver.status()))
+        if now >= report_at:
+            report_at = now + REPORT_S - 0.5 / config.DRIVER_HZ
+            parent.reports.put(report_of(driver, handled))
 
 
-def serve(settings: Settings, parent: Parent) -> None:
+def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
     known = profiles.load_profiles()
     with ExitStack() as cleanup:
         if settings.sim:
@@ -89,33 +126,36 @@ def serve(settings: Settings, parent: Parent) -> None:
             unit = ports.find_unit(settings.port)
             key = unit.key
         profile = profiles.find_profile(known, key)
-        thumb_range = np.array(settings.thumb_range) if settings.thumb_range else profile
         driver = Driver(
-            lambda: ports.open_port(unit), time.perf_counter, settings.slew, settings.torque_cap
+            lambda: ports.open_port(unit),
+            time.perf_counter,
+            HomingRecord(unit),
+            settings.torque_caps,
         )
-        driver.connect(thumb_range, lambda: parent.gone)
-        cleanup.callback(driver.close_port if settings.look_only else driver.close)
-        if settings.home and not parent.gone:
-            try:
-                driver.link.home()
-            except LinkError as error:
-                raise UserError(f"Homing did not finish ({error}). Switch off and on.") from error
+        cleanup.callback(driver.close_port)
+        driver.connect(settings.home, lambda: parent.gone)
+        driver.start(
+            settings.slew, np.array(settings.thumb_range) if settings.thumb_range else profile
+        )
         ranges = "the default safe range" if profile is None else "its own safe range"
         name = "the emulated hand" if settings.sim else f"the hand on {unit.port}"
-        parent.tell(key=key, description=f"{name}, with {ranges}", status=asdict(driver.status()))
+        greeting: dict[str, Any] = {"key": key, "description": f"{name}, with {ranges}"}
+        if settings.look_only:
+            greeting["readings_change"] = driver.readings_change()
+        else:
+            cleanup.callback(driver.close)
+        tell(greeting=greeting, report=report_of(driver, 0))
         if not settings.look_only:
             drive(driver, parent)
 
 
-def main() -> None:
-    parent = Parent()
+def main(fields: dict[str, Any], tell: Tell) -> None:
+    parent = Parent(fields.pop("pid"), tell)
     for number in STOP_SIGNALS:
         signal.signal(number, parent.leave)
     try:
-        serve(Settings(**json.loads(sys.argv[1])), parent)
+        serve(Settings(**fields), parent, tell)
     except UserError as error:
-        parent.tell(error=str(error))
-
-
-if __name__ == "__main__":
-    main()
+        tell(error=str(error), not_homed=isinstance(error, NotHomed))
+    except LinkError as error:
+        tell(error=f"The link to the hand failed ({error}). Check its cable.", not_homed=False)

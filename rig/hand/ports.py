@@ -1,9 +1,13 @@
 """Find the hand's serial port, and open it for ourselves alone."""
 
 import errno
+import ipaddress
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
+from urllib.parse import urlsplit
 
 import serial
 from serial.tools import list_ports
@@ -11,6 +15,18 @@ from serial.tools import list_ports
 from rig.helpers import UserError, config
 
 READ_POLL_S = 0.002
+NETWORK_SCHEMES = ("socket://", "rfc2217://")
+
+
+class Port(Protocol):
+    rts: bool
+    dtr: bool
+
+    @property
+    def in_waiting(self) -> int: ...
+    def read(self, size: int, /) -> bytes: ...
+    def write(self, data: bytes, /) -> int | None: ...
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -25,9 +41,11 @@ class Unit:
 
 
 def find_unit(port: str | None) -> Unit:
-    """The unit on this port, or the only one that is plugged in."""
+    """The unit on this port, or on $AERO_HAND_PORT, or else the only one that is plugged in."""
+    port = port or os.environ.get(config.PORT_VARIABLE)
     listed = list_ports.comports()
-    if port:
+    if port and port != "auto":
+        _refuse_networks(port)
         device = os.path.normcase(os.path.realpath(port))
         same = (p for p in listed if os.path.normcase(os.path.realpath(p.device)) == device)
         return Unit(port, next((p.serial_number for p in same), None))
@@ -41,6 +59,20 @@ def find_unit(port: str | None) -> Unit:
         names = ", ".join(f"{board.port} ({board.serial_number})" for board in boards)
         raise UserError(f"Several ESP32 boards are plugged in: {names}. Choose one with --port.")
     return boards[0]
+
+
+def _refuse_networks(port: str) -> None:
+    if not port.lower().startswith(NETWORK_SCHEMES):
+        return
+    with suppress(ValueError):
+        host = urlsplit(port).hostname or ""
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return
+    raise UserError(
+        f"{port} would put a network between the guards and the hand. If the network failed, "
+        "nothing could release the hand, which has no watchdog. Run this on the computer that the "
+        "hand is plugged into. For a port on this machine, write 127.0.0.1 or localhost."
+    )
 
 
 def open_port(unit: Unit) -> serial.Serial:
@@ -61,6 +93,14 @@ def open_port(unit: Unit) -> serial.Serial:
         )
     except (OSError, ValueError) as error:
         raise UserError(_why_not(port, error)) from error
+
+
+def close_port(port: Port) -> None:
+    # RTS set with DTR clear resets an ESP32, and Windows clears DTR first as it closes a port.
+    with suppress(OSError):  # an unplugged port has no control lines, nor has a pseudo-terminal
+        port.rts = False
+        port.dtr = False
+    port.close()
 
 
 def _why_not(port: str, error: Exception) -> str:

@@ -13,8 +13,12 @@ VERSION = 1
 THUMB_JOINTS = config.JOINTS[:3]
 
 
+def settings_folder() -> Path:
+    return platformdirs.user_config_path("aero-teleop", appauthor=False)
+
+
 def profiles_path() -> Path:
-    return platformdirs.user_config_path("aero-teleop", appauthor=False) / "hands.json"
+    return settings_folder() / "hands.json"
 
 
 def load_profiles() -> dict[str, np.ndarray]:

@@ -1,56 +1,50 @@
 """What the hand may be told, and when. No input or output, and no clock of its own."""
 
 import math
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig.hand.link import Telemetry
+from rig.hand.liveness import FROZEN, Liveness
+from rig.hand.state import ARMED, LATCHED, State, Telemetry
 from rig.helpers import config
 
 RANGES_DEG = np.array(config.JOINT_LIMITS_DEG)
+OVERCURRENT_MA = np.array(config.OVERCURRENT_MA)
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
-INHERITED_POSE_S = 0.5  # a pose left by another program is released unless we take it over first
-
-
-class State(StrEnum):
-    RESTING = "resting"  # released; follows as soon as there is a hand
-    FOLLOWING = "following"
-    HOLDING = "holding"  # the operator's hand is lost
-    OPENING = "opening"  # ... and has been for a while
-    RELEASED = "released"  # latched, as are the three below: only SPACE re-arms
-    STALLED = "stalled"
-    HOT = "hot"
-    FAULT = "fault"
-
-
-ARMED = (State.FOLLOWING, State.HOLDING, State.OPENING)
-LATCHED = (State.RELEASED, State.STALLED, State.HOT, State.FAULT)
+THERE_DEG = 1.0  # a joint this close to its command has arrived
+SETTLED_S = 0.2  # ... as has one that stays within THERE_DEG of some other angle for this long
+JAMMED_S = 1.3  # of high current: a move then counts as blocked, though it is still backing off
 
 
 class Safety:
-    def __init__(self, limits: np.ndarray, slew: float, now: float) -> None:
+    def __init__(self, limits: np.ndarray, slew: float, now: float, telemetry: Telemetry) -> None:
         """`limits` is (2, 7) degrees, from poses.safe_range."""
         self.state = State.RESTING
         self.reason = ""  # why it is latched
         self.link_is_up = True
+        self.arrived = False  # at the target, or as near as it can get
         self._lowest = np.maximum(limits[0], config.WIRE_FLOOR_DEG)
         self._highest = np.maximum(limits[1], self._lowest)
         self._slew = slew
         self._target: np.ndarray | None = None
+        self._holds_target = False
         self._command = self._lowest
         self._target_at, self._stepped_at = -math.inf, now
-        self._quiet_since = -math.inf  # of the last SPACE or latch
-        self._release_at = now + INHERITED_POSE_S
+        self._quiet_since = -math.inf  # of the last key press or latch
+        # After a reset, the firmware can be wrong about the servos' control mode, and a position
+        # would drive them to their stops. A release puts the two in step, so one always goes first.
+        self._release_is_due = True
         self._stale_s = config.STALE_TARGET_S[1]
         self._cooling = False  # from HOT_C until it is below WARM_C again
+        self._liveness = Liveness(telemetry)
+        self._settled_near, self._settled_s = telemetry.joints, 0.0
         self._reset_guards()
 
     def _reset_guards(self) -> None:
-        self._ramping = np.ones(7, bool)
-        self._strained_s = np.zeros(7)
-        self._backing = np.zeros(7)  # the direction in which each joint is backing off
+        self._ramping = np.ones(config.N_JOINTS, bool)
+        self._strained_s = np.zeros(config.N_JOINTS)
+        self._backing = np.zeros(config.N_JOINTS)  # the direction in which each backs off
         self._allowed = np.array([self._lowest, self._highest])  # narrowed by a grip
 
     @property
@@ -58,70 +52,126 @@ class Safety:
         """Which joints are held short of their target because they met something."""
         return (self._allowed != [self._lowest, self._highest]).any(axis=0) & (self.state in ARMED)
 
-    def set_target(self, joints: ArrayLike | None, now: float) -> None:
-        """None, or anything but seven finite numbers, means that the operator's hand is lost."""
-        target = np.asarray(joints, dtype=float)
-        if target.shape != (7,) or not np.isfinite(target).all():
-            self._target = None
-            return
-        shortest, longest = config.STALE_TARGET_S
-        self._stale_s = min(max(2.5 * (now - self._target_at), shortest), longest)
-        self._target, self._target_at = target.clip(self._lowest, self._highest), now
+    def message(self, telemetry: Telemetry) -> str:
+        """Why it is latched, or a warning, or nothing."""
+        if not self.link_is_up:
+            return f"{self.reason.rstrip('.')}; reconnecting"
+        if self._liveness.frozen:
+            return FROZEN
+        if self.state is State.FAULT:
+            cause = "the servos' readings had frozen" if self.reason == FROZEN else self.reason
+            return f"{cause.rstrip('.')}; it answers again now"
+        if not self.reason and telemetry.temperatures.max() >= config.WARM_C:
+            servo = config.JOINTS[telemetry.temperatures.argmax()]
+            return f"the {servo} servo is getting hot: open your hand and let it rest"
+        if not self.reason and self.gripping.any():
+            return f"gripping: {config.JOINTS[self.gripping.argmax()]} has backed off"
+        return self.reason
 
-    def press_space(self, now: float) -> None:
-        deliberate = now - self._quiet_since >= config.REARM_QUIET_S
+    def set_target(self, joints: ArrayLike | None, now: float, hold: bool = False) -> None:
+        """None, or anything but seven finite numbers, means that the operator's hand is lost.
+
+        Without `hold` it is part of a stream, and counts as lost if no other follows soon.
+        """
+        target = np.asarray(joints, dtype=float)
+        self._target, self._holds_target, self._settled_s = None, hold, 0.0
+        self.arrived = False
+        is_a_pose = target.shape == (config.N_JOINTS,) and np.isfinite(target).all()
+        if is_a_pose and self.state not in LATCHED:
+            shortest, longest = config.STALE_TARGET_S
+            self._stale_s = min(max(2.5 * (now - self._target_at), shortest), longest)
+            self._target, self._target_at = target.clip(self._lowest, self._highest), now
+
+    def rest(self) -> None:
+        """Release until the next target."""
+        self._target, self._release_is_due = None, True
+        if self.state not in LATCHED:
+            self.state = State.RESTING
+
+    def stop(self, now: float, reason: str = "torque is off, as you asked") -> None:
         self._quiet_since = now
         if self.state not in LATCHED:
-            self.latch(State.RELEASED, "torque is off, as you asked", now)
-        elif deliberate and self.link_is_up and not self._cooling:
-            self.state, self.reason = State.RESTING, ""
+            self.latch(State.RELEASED, reason, now)
+
+    def rearm(self) -> None:
+        is_blind = self._liveness.frozen and self._liveness.under_torque
+        if self.state in LATCHED and self.link_is_up and not (self._cooling or is_blind):
+            self.state, self.reason, self._liveness.unchanged_s = State.RESTING, "", 0.0
+
+    def toggle(self, now: float) -> None:
+        if self.state in LATCHED and now - self._quiet_since >= config.REARM_QUIET_S:
+            self._quiet_since = now
+            self.rearm()
+        else:
+            self.stop(now)
 
     def latch(self, state: State, reason: str, now: float) -> None:
         self.state, self.reason = state, reason
-        # A press meant to stop the hand must not re-arm it because a guard was quicker.
-        self._quiet_since = self._release_at = now
+        self._quiet_since = now  # a press meant to stop the hand must not undo a quicker guard
+        self.rest()
 
-    def take_release(self, now: float) -> bool:
-        """True once for each release that is to be sent."""
-        due = now >= self._release_at
-        if due:
-            self._release_at = math.inf
+    def take_release(self) -> bool:
+        """True once for each release that is to be sent. It goes before this tick's position."""
+        due, self._release_is_due = self._release_is_due, False
         return due
 
     def step(self, now: float, telemetry: Telemetry) -> np.ndarray | None:
         """The joints to send now, or None if the hand is to get no position."""
         elapsed, self._stepped_at = max(now - self._stepped_at, 0.0), now
         self._watch(now, elapsed, telemetry)
+        self.arrived = False
         if self.state in LATCHED:
             return None
+        if self._holds_target and self._target is not None:
+            self._target_at = now
         target = self._target if now - self._target_at <= self._stale_s else None
         if self.state is State.RESTING:
-            return None if target is None else self._arm(telemetry.joints)
+            waits = target is None or self._liveness.under_torque
+            return None if waits else self._arm(telemetry.joints)
+        if self._liveness.frozen:  # re-armed to find out: stay still until a reading changes
+            return self._command
         dt = min(elapsed, config.MAX_STEP_S)
         if target is not None:
             self.state = State.FOLLOWING
             slew = np.where(self._ramping, min(self._slew, config.RAMP_SLEW), self._slew)
             self._move(target, slew, dt, telemetry)
-            self._ramping &= self._command != target.clip(*self._allowed)
+            on_the_way = self._command != target.clip(*self._allowed)
+            self._ramping &= on_the_way
+            self.arrived = self._holds_target and self._has_arrived(on_the_way, dt, telemetry)
         elif now - self._target_at < config.LOST_RELEASE_S:
-            self.state, self._ramping = State.HOLDING, np.ones(7, bool)
+            self.state, self._ramping[:] = State.HOLDING, True
             self._move(self._command, self._slew, dt, telemetry)
         elif (self._command == self._lowest.clip(*self._allowed)).all():
-            self.state, self._release_at = State.RESTING, now
+            self.rest()
             return None
         else:
-            self.state, self._ramping = State.OPENING, np.ones(7, bool)
+            self.state, self._ramping[:] = State.OPENING, True
             self._move(self._lowest, min(self._slew, config.EASE_OPEN_SLEW), dt, telemetry)
         return self._command
 
+    def _has_arrived(self, on_the_way: np.ndarray, dt: float, telemetry: Telemetry) -> bool:
+        busy = on_the_way | (self._backing != 0) | (telemetry.currents > OVERCURRENT_MA)
+        is_busy = (busy & (self._strained_s < JAMMED_S)).any()
+        if is_busy or abs(telemetry.joints - self._settled_near).max() > THERE_DEG:
+            self._settled_near, self._settled_s = telemetry.joints, 0.0
+        self._settled_s += dt
+        is_there = abs(telemetry.joints - self._command).max() <= THERE_DEG
+        return bool(not is_busy and (is_there or self._settled_s >= SETTLED_S))
+
     def _arm(self, measured: np.ndarray) -> np.ndarray:
-        self.state, self._release_at = State.FOLLOWING, math.inf
+        self.state = State.FOLLOWING
         self._reset_guards()
         inwards = measured.clip(self._lowest, self._highest) - measured
         self._command = measured + inwards.clip(-config.ENTRY_STEP_DEG, config.ENTRY_STEP_DEG)
         return self._command
 
     def _watch(self, now: float, elapsed: float, telemetry: Telemetry) -> None:
+        was_frozen = self._liveness.frozen
+        self._liveness.update(telemetry, elapsed, self.state in ARMED)
+        if self._liveness.unchanged_s > config.FROZEN_S and self.state not in LATCHED:
+            self.latch(State.FAULT, FROZEN, now)
+        elif was_frozen and not self._liveness.frozen and self.state in LATCHED:
+            self._release_is_due = True  # the servo that was cut off has missed the first
         hottest_c = telemetry.temperatures.max()
         self._cooling = hottest_c >= (config.WARM_C if self._cooling else config.HOT_C)
         if self._cooling and self.state is not State.HOT:
@@ -131,14 +181,12 @@ class Safety:
         if self.state not in ARMED:
             return
         # Counting down, not back to zero, so that one low reading cannot hide a stall.
-        high = telemetry.currents > config.OVERCURRENT_MA
+        high = telemetry.currents > OVERCURRENT_MA
         self._strained_s = np.maximum(self._strained_s + np.where(high, elapsed, -elapsed), 0)
         if self._strained_s.max() >= config.OVERCURRENT_S + config.OVERCURRENT_RELEASE_S:
             joint = self._strained_s.argmax()
-            current = f"{telemetry.currents[joint]:.0f} mA"
-            self.latch(
-                State.STALLED, f"{config.JOINTS[joint]} is stalled at {current}: free it", now
-            )
+            name, current = config.JOINTS[joint], telemetry.currents[joint]
+            self.latch(State.STALLED, f"{name} is stalled at {current:.0f} mA: free it", now)
 
     def _move(
         self, goal: np.ndarray, slew: np.ndarray | float, dt: float, telemetry: Telemetry
@@ -154,9 +202,9 @@ class Safety:
         """Back a strained joint off, and keep it there until the operator lets go."""
         lowest, highest = self._allowed
         strained = (self._strained_s >= config.OVERCURRENT_S) & (self._backing == 0)
-        strained &= telemetry.currents > config.OVERCURRENT_MA
+        strained &= telemetry.currents > OVERCURRENT_MA
         # Tendons only pull, so they back off by opening. The abd servo can be blocked either way.
-        away = np.full(7, -1.0)
+        away = np.full(config.N_JOINTS, -1.0)
         away[0] = 1.0 if telemetry.joints[0] > self._command[0] + 1 else -1.0
         self._backing[strained] = away[strained]
         opening, closing = self._backing < 0, self._backing > 0

@@ -8,17 +8,27 @@ answered, which proves that the two ends agree where a frame starts.
 import re
 import struct
 from collections.abc import Callable
-from typing import Protocol
 
 from aero_open_sdk import aero_hand as sdk
 
+from rig.hand.ports import Port, close_port
 from rig.helpers import config
 
 FRAME_BYTES = 16
-ZEROS = bytes(FRAME_BYTES)  # harmless at any alignment: opcode 0 is swallowed
-SET_UP_OPCODES = (sdk.HOMING_MODE, sdk.SET_ID_MODE, sdk.TRIM_MODE)
+ZEROS = bytes(FRAME_BYTES)  # harmless at any alignment: opcode 0 is ignored
+CALIBRATE_MID = 0x04  # newer firmware rewrites a servo's offset; we infer the number
+SET_UP_OPCODES = (sdk.HOMING_MODE, sdk.SET_ID_MODE, sdk.TRIM_MODE, CALIBRATE_MID)  # 0x01 to 0x04
 MOTION_OPCODES = (sdk.CTRL_POS, sdk.CTRL_TOR)  # 0x11, 0x12
-BOOT_TEXT = re.compile(rb"\[BOOT\](?: Hand Type: (LEFT|RIGHT)_HAND)?")
+GETTERS = (sdk.GET_POS, sdk.GET_VEL, sdk.GET_CURR, sdk.GET_TEMP)
+BOOT_LINES_S = 0.02  # for the rest of the boot text's first two lines to arrive
+
+# A release at each of the 16 alignments, in 160 of the 256 bytes that the firmware can queue. The
+# byte after an opcode is ignored, so a doubled opcode serves two alignments; each block is 18 bytes
+# long, so the next serves the next two. Every other frame starts with a zero.
+BLIND_RELEASE = ZEROS + (bytes([sdk.CTRL_TOR] * 2) + ZEROS) * (FRAME_BYTES // 2)
+# Exactly one byte in 16 starts a frame. The replies to these two blocks give its position as two
+# digits in base 4. Requests for readings ignore their data, so the other bytes do nothing.
+ALIGNMENT_QUERY = bytes(opcode for opcode in GETTERS for _ in GETTERS) + bytes(GETTERS * 4) + ZEROS
 
 Clock = Callable[[], float]
 
@@ -31,18 +41,20 @@ class Unplugged(LinkError):
     """The port itself is gone."""
 
 
-class Port(Protocol):
-    @property
-    def in_waiting(self) -> int: ...
-    def read(self, size: int, /) -> bytes: ...
-    def write(self, data: bytes, /) -> int | None: ...
-    def close(self) -> None: ...
+class Reset(LinkError):
+    """The board has printed its boot text."""
+
+    def __init__(self, text: bytes) -> None:
+        super().__init__("the hand's board was reset")
+        side = re.search(rb"(LEFT|RIGHT)_HAND", text)
+        self.side = side[1].decode().lower() if side else None
+        self.homes = b"Power-on" in text
 
 
-def defused(frame: bytes) -> bytes:
+def without_opcodes(frame: bytes) -> bytes:
     """A position frame, moved by 0.4% at most, none of whose bytes is a dangerous opcode.
 
-    That covers the one frame that can go out before a slip is noticed. High bytes of 1 to 3 are too
+    That covers the one frame that can go out before a slip is noticed. High bytes of 1 to 4 are too
     wide a band to step over; config.WIRE_FLOOR_DEG keeps commands above it.
     """
     words = []
@@ -57,35 +69,25 @@ def defused(frame: bytes) -> bytes:
 
 class Wire:
     def __init__(self, port: Port, clock: Clock) -> None:
-        self.boots = 0  # lines of boot text seen
-        self.side: str | None = None  # only the boot text tells
-        self.positions_sent: tuple[int, ...] = ()
         self._port, self._clock = port, clock
         self._received = b""
         self._request = 0
-        self._answered = False
+        self._answered = self._pulling = False
 
     def write(self, frame: bytes) -> None:
         if frame[0] == sdk.CTRL_POS:
             self.reset_input_buffer()
             if not self._answered:
                 raise LinkError("the last request went unanswered")
-            frame = defused(frame)
-            self.positions_sent = struct.unpack_from("<7H", frame, 2)
+            frame = without_opcodes(frame)
+        if frame[0] in MOTION_OPCODES:
+            self._pulling = frame[0] == sdk.CTRL_POS
         self._request, self._answered = frame[0], False
         self._send(frame)
 
     def read(self, size: int) -> bytes:
         """The reply to the last request."""
-        homing = self._request == sdk.HOMING_MODE
-        deadline = self._clock() + (config.HOMING_TIMEOUT_S if homing else config.REPLY_TIMEOUT_S)
-        while len(self._received) < size:
-            if self._clock() > deadline:
-                raise LinkError("the hand stopped answering")
-            self._receive(size - len(self._received))
-        reply, self._received = self._received[:size], self._received[size:]
-        if reply[:2] != bytes([self._request, 0]):
-            raise LinkError("the hand's reply was garbled")
+        reply = self._next_reply(size, (self._request,))
         self._answered = True
         return reply
 
@@ -99,35 +101,48 @@ class Wire:
         """No timeout covers a flush; the next reply shows that the bytes have arrived."""
 
     def close(self) -> None:
-        self._port.close()
+        close_port(self._port)
 
     def release_blindly(self) -> None:
-        """Send a release at each of the 16 alignments: one is read as that, the rest as nothing."""
-        self._answered = False
-        self._send(ZEROS + (bytes([sdk.CTRL_TOR]) + ZEROS) * FRAME_BYTES)
+        """Release the hand, wherever the firmware thinks that a frame starts."""
+        self._answered = self._pulling = False
+        self._send(BLIND_RELEASE)
 
-    def end_partial_frame(self) -> None:
-        """Complete whatever the firmware holds with zeros, and forget what it has said so far."""
-        self._send(ZEROS)
-        self._listen(0.02)
+    def align(self, quiet_s: float) -> None:
+        """Agree where a frame starts. Old replies are dropped until none has come for `quiet_s`."""
+        self._request, self._answered = 0, False
+        self._send(ZEROS)  # completes any partial frame
+        give_up_at = self._clock() + config.IDLE_REPLY_TIMEOUT_S + quiet_s
+        while self.wait(quiet_s):
+            if self._clock() > give_up_at:
+                raise LinkError("the device keeps sending something that we did not ask for")
+        self._send(ALIGNMENT_QUERY)
+        high, low = (GETTERS.index(self._next_reply(FRAME_BYTES, GETTERS)[0]) for _ in range(2))
+        if missing := len(GETTERS) * high + low:
+            self._send(ZEROS[:missing])
 
-    def realign(self, wait_s: float) -> None:
-        """Feed temperature requests byte by byte, until one is answered: a frame ends there."""
-        request = bytes([sdk.GET_TEMP])
-        self._send(ZEROS[1:] + request * (FRAME_BYTES - 1))
-        for _ in range(FRAME_BYTES):
-            self._send(request)
-            if self._listen(wait_s):
-                break
-        self._listen(wait_s)
-
-    def _listen(self, seconds: float) -> bool:
-        """Discard what arrives for a while, and say whether anything did."""
-        deadline, heard = self._clock() + seconds, len(self._received)
+    def wait(self, seconds: float) -> bool:
+        """Drop what arrives for a while, and say whether there was anything."""
+        deadline = self._clock() + seconds
         while self._clock() < deadline:
             self._receive(1)
-        heard, self._received = len(self._received) - heard, b""
-        return heard > 0
+        heard, self._received = self._received, b""
+        return bool(heard)
+
+    def _next_reply(self, size: int, opcodes: tuple[int, ...]) -> bytes:
+        timeout_s = config.REPLY_TIMEOUT_S if self._pulling else config.IDLE_REPLY_TIMEOUT_S
+        if self._request == sdk.HOMING_MODE:
+            timeout_s = config.HOMING_TIMEOUT_S
+        deadline = self._clock() + timeout_s
+        while len(self._received) < size:
+            is_late = self._clock() > deadline  # before the read: we may have been the slow one
+            self._receive(size - len(self._received))
+            if is_late and len(self._received) < size:
+                raise LinkError("the hand stopped answering")
+        reply, self._received = self._received[:size], self._received[size:]
+        if reply[0] not in opcodes or reply[1]:
+            raise LinkError("the hand's reply was garbled")
+        return reply
 
     def _send(self, data: bytes) -> None:
         try:
@@ -140,13 +155,17 @@ class Wire:
             raise LinkError("a write to the hand was cut short")
 
     def _receive(self, at_least: int) -> None:
+        self._read_port(at_least)
+        if b"[BOOT]" in self._received:
+            deadline = self._clock() + BOOT_LINES_S
+            while self._clock() < deadline:
+                self._read_port(1)
+            text, self._received = self._received, b""
+            raise Reset(text)
+
+    def _read_port(self, at_least: int) -> None:
         try:
             if size := max(at_least, self._port.in_waiting):
                 self._received += self._port.read(size)
         except OSError as error:
             raise Unplugged("the hand was unplugged") from error
-        if boot := BOOT_TEXT.search(self._received):
-            self.boots += 1
-            self.side = boot[1].decode().lower() if boot[1] else self.side
-            self._received = b""
-            raise LinkError("the hand's board was reset")

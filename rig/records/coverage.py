@@ -23,8 +23,8 @@ OTHER_ANGLES = "do it again with the hand tilted or turned a little"
 
 def histogram(actions: np.ndarray) -> np.ndarray:
     """(N, 7) -> (7, BINS) counts."""
-    bins = (actions * BINS).astype(int).clip(0, BINS - 1) + BINS * np.arange(7)
-    return np.bincount(bins.ravel(), minlength=7 * BINS).reshape(7, BINS)
+    bins = (actions * BINS).astype(int).clip(0, BINS - 1) + BINS * np.arange(config.N_CHANNELS)
+    return np.bincount(bins.ravel(), minlength=config.N_CHANNELS * BINS).reshape(-1, BINS)
 
 
 def covered(actions: np.ndarray) -> np.ndarray:

@@ -1,29 +1,30 @@
 """The demonstrations file, and the journal that holds a recording until that file does."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock, Timeout
 
-from rig.files import NPZ_VERSION, checked_array, read_npz, write_npz
-from rig.helpers import UserError, landmarks, mapping
+from rig.files import cannot_write, checked_array, read_npz, remove_drafts, write_npz
+from rig.helpers import Calibration, UserError, config, landmarks, mapping
 
-# One frame. `t` is seconds on the source's clock; `run` differs for each collector started.
-ROW = np.dtype(
-    [
-        ("obs", "<f4", (63,)),
-        ("actions", "<f4", (7,)),
-        ("episode", "<i4"),
-        ("t", "<f8"),
-        ("taught", "?"),
-        ("run", "<i8"),
-    ]
-)
-COLUMNS = tuple(ROW.names or ())
+VERSION = 2
+LONGEST_NAME = 24  # characters, of a taught pose
+# One frame. docs/reference.md says what each column holds.
+COLUMNS_1 = [
+    ("obs", "<f4", (63,)),
+    ("actions", "<f4", (config.N_CHANNELS,)),
+    ("episode", "<i4"),
+    ("t", "<f8"),
+    ("taught", "?"),
+    ("run", "<i8"),
+]
+ROW = np.dtype([*COLUMNS_1, ("date", "<u4"), ("pose", f"<U{LONGEST_NAME}")])
 JOURNAL_MAGIC = b"aero-teleop journal "
-JOURNAL_HEADER = JOURNAL_MAGIC + b"%03d\n" % NPZ_VERSION
 LARGEST_COORDINATE = 50.0  # palms; beyond any tracker's glitch
 REMEDY = "Record one with collect_teleop.py, or name another file."
 
@@ -31,7 +32,9 @@ REMEDY = "Record one with collect_teleop.py, or name another file."
 @dataclass(frozen=True)
 class Demos:
     rows: np.ndarray  # of ROW
-    bare: bool = False  # from elsewhere: nothing says how its actions were made
+    # For each run, oldest first, the JSON of the calibration that labelled its rows.
+    calibrations: dict[int, str] = field(default_factory=dict)
+    foreign: bool = False  # from another program: nothing says how its actions were made
     notes: tuple[str, ...] = ()  # what loading changed, to tell the user
 
 
@@ -39,42 +42,75 @@ def journal_of(path: Path) -> Path:
     return path.resolve().with_name(path.resolve().name + ".journal")
 
 
-def save(path: Path, rows: np.ndarray, calibration: mapping.Calibration) -> None:
-    write_npz(path, calibration=calibration.to_json(), **{name: rows[name] for name in COLUMNS})
+def has_unfinished_recording(path: Path) -> bool:
+    return len(_read_journal(journal_of(path)).rows) > 0
 
 
-def load(path: Path, calibration: mapping.Calibration) -> Demos:
-    """With any unfinished recording added, and the expert's rows labelled by `calibration`."""
+def journal_header(calibration: Calibration) -> bytes:
+    """One line. The rows of one run follow it."""
+    return JOURNAL_MAGIC + f"{VERSION:03d} {json.dumps(calibration.to_json())}\n".encode()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Whoever changes a demonstrations file holds this."""
+    real = path.resolve()
+    with ExitStack() as cleanup:
+        try:
+            real.parent.mkdir(parents=True, exist_ok=True)
+            cleanup.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
+            remove_drafts(real)
+        except Timeout as error:
+            raise UserError(
+                f"Another collector is recording to {path}. Quit it, or give another --out."
+            ) from error
+        except OSError as error:
+            raise cannot_write(path, error) from error
+        yield
+
+
+def save(path: Path, demos: Demos) -> None:
+    arrays = {name: demos.rows[name] for name in ROW.names or ()}
+    arrays["pose"] = arrays["pose"].astype(f"<U{np.strings.str_len(arrays['pose']).max(initial=1)}")
+    runs = set(np.unique(demos.rows["run"]).tolist())
+    used = {run: text for run, text in demos.calibrations.items() if run in runs}
+    arrays["calibration_runs"] = np.array(list(used), np.int64)
+    arrays["calibrations"] = np.array(list(used.values()), str)
+    arrays["calibration"] = np.array(next(reversed((used or demos.calibrations).values()), ""))
+    write_npz(path, VERSION, arrays)
+
+
+def load(path: Path) -> Demos:
+    """The rows as they were stored, with those of any unfinished recording added."""
     journal = _read_journal(journal_of(path))  # first: a collector deletes it only after saving
-    stored = _read(path, calibration) if path.exists() or not len(journal) else Demos(journal[:0])
-    rows, notes = stored.rows, stored.notes
-    if len(journal):
-        rows = np.concatenate([rows[rows["run"] != journal["run"][0]], journal])
-        notes += (f"{path}: recovered {len(journal)} frames of a recording that was not closed.",)
-    if not stored.bare:
-        expert = ~rows["taught"]
-        rows["actions"][expert] = mapping.expert(rows["obs"][expert], calibration)
-    if not np.isfinite(rows["actions"]).all():
+    demos = _read(path) if path.exists() or not len(journal.rows) else Demos(journal.rows[:0])
+    if len(journal.rows):
+        earlier = demos.rows[demos.rows["run"] != journal.rows["run"][0]]
+        note = f"{path}: recovered {len(journal.rows)} frames of a recording that was not closed."
+        rows, calibrations = np.concatenate([earlier, journal.rows]), journal.calibrations
+        demos = Demos(rows, demos.calibrations | calibrations, demos.foreign, (*demos.notes, note))
+    if not demos.foreign and not np.isfinite(mapping.raw_signals(demos.rows["obs"])).all():
         raise UserError(f"{path}: some rows of `obs` are not poses of a hand. {REMEDY}")
-    return Demos(rows, stored.bare, notes)
+    return demos
 
 
-def combine(files: Sequence[Demos]) -> Demos:
-    """One after another, with their episodes kept apart."""
+def combine(files: Sequence[Demos]) -> np.ndarray:
+    """Their rows, one file after another, with their episodes kept apart."""
     rows = np.concatenate([demos.rows for demos in files])
     start = episodes = 0
     for demos in files:
         numbers, renumbered = np.unique(demos.rows["episode"], return_inverse=True)
         rows["episode"][start : start + len(demos.rows)] = episodes + renumbered
         start, episodes = start + len(demos.rows), episodes + len(numbers)
-    notes = tuple(note for demos in files for note in demos.notes)
-    return Demos(rows, any(demos.bare for demos in files), notes)
+    return rows
 
 
-def _read(path: Path, calibration: mapping.Calibration) -> Demos:
-    arrays = read_npz(path, "demonstrations file", REMEDY)
+def _read(path: Path) -> Demos:
+    arrays = read_npz(path, "demonstrations file", "obs", VERSION, REMEDY)
+    foreign = "calibration" not in arrays
     rows = np.zeros(len(checked_array(path, arrays, "obs", (-1, 63), REMEDY)), ROW)
-    for name in COLUMNS:
+    ours = () if foreign else ("date",)  # another program may mean anything by these names
+    for name in (*np.dtype(COLUMNS_1).names, *ours):  # type: ignore[misc]
         if name in arrays or name == "actions":
             column = checked_array(path, arrays, name, (len(rows), *ROW[name].shape), REMEDY)
             if not np.isfinite(column).all():
@@ -85,29 +121,57 @@ def _read(path: Path, calibration: mapping.Calibration) -> Demos:
         raise UserError(f"{path}: `obs` must be poses from landmarks.extract_features. {REMEDY}")
     if not (abs(rows["actions"] - 0.5) < 0.501).all():
         raise UserError(f"{path}: `actions` must be channels from 0 to 1. {REMEDY}")
-    if "calibration" in arrays:
-        try:
-            fields = dict(json.loads(str(arrays["calibration"])))
-        except (ValueError, TypeError) as error:
-            raise UserError(f"{path}: its `calibration` is damaged. {REMEDY}") from error
-        if mapping.Calibration.from_fields(fields, path).labels_like(calibration):
-            return Demos(rows)
-        return Demos(rows, notes=(f"{path}: relabelled, as the calibration has changed since.",))
-    if len(rows) and landmarks.curls_backwards(rows["obs"]):
-        rows["obs"] = landmarks.reflect(rows["obs"])
-        note = f"{path}: its fingers curl backwards, so it was recorded mirrored. Reflected it."
-        return Demos(rows, bare=True, notes=(note,))
-    return Demos(rows, bare=True)
+    if foreign:
+        return _unmirrored(path, Demos(rows, foreign=True))
+    if "pose" in arrays:
+        if arrays["pose"].dtype.kind != "U" or arrays["pose"].shape != rows.shape:
+            raise UserError(f"{path}: `pose` must hold one name for each row. {REMEDY}")
+        rows["pose"] = arrays["pose"]
+    return Demos(rows, _read_calibrations(path, arrays, rows))
 
 
-def _read_journal(path: Path) -> np.ndarray:
+def _unmirrored(path: Path, demos: Demos) -> Demos:
+    if not (len(demos.rows) and landmarks.curls_backwards(demos.rows["obs"])):
+        return demos
+    demos.rows["obs"] = landmarks.reflect(demos.rows["obs"])
+    note = f"{path}: its fingers curl backwards, so it was recorded mirrored. Reflected it."
+    return replace(demos, notes=(note,))
+
+
+def _read_calibrations(
+    path: Path, arrays: dict[str, np.ndarray], rows: np.ndarray
+) -> dict[int, str]:
+    newest = str(arrays["calibration"])
+    try:
+        # Format 1 has one calibration, with which it relabelled every row.
+        calibrations = dict.fromkeys(rows["run"].tolist(), newest)
+        if "calibrations" in arrays:
+            runs, texts = arrays["calibration_runs"].tolist(), arrays["calibrations"].tolist()
+            calibrations = dict(zip(map(int, runs), texts, strict=True))
+        fields = [dict(json.loads(text)) for text in {newest, *calibrations.values()} if text]
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path}: its `calibration` is damaged. {REMEDY}") from error
+    for one in fields:
+        Calibration.from_fields(one, path)
+    return calibrations
+
+
+def _read_journal(path: Path) -> Demos:
     try:
         header, _, body = path.read_bytes().partition(b"\n")
     except (FileNotFoundError, NotADirectoryError):
-        return np.zeros(0, ROW)
-    if body:
-        version = header.removeprefix(JOURNAL_MAGIC)
-        mapping.check_version(path, int(version) if version.isdigit() else None, NPZ_VERSION)
+        body = b""
+    if not body:
+        return Demos(np.zeros(0, ROW))
+    digits, _, calibration = header.removeprefix(JOURNAL_MAGIC).partition(b" ")
+    if not digits.isdigit():
+        raise UserError(f"{path} is damaged, or is not a journal. Move it away, and try again.")
+    mapping.check_version(path, int(digits), VERSION)
+    layout = np.dtype(COLUMNS_1) if int(digits) == 1 else ROW
     # A crash may leave half a row, and a power cut rows of zeros.
-    rows = np.frombuffer(body, ROW, len(body) // ROW.itemsize)
-    return rows[rows["run"] != 0]
+    stored = np.frombuffer(body, layout, len(body) // layout.itemsize)
+    stored = stored[stored["run"] != 0]
+    rows = np.zeros(len(stored), ROW)
+    rows[list(layout.names or ())] = stored
+    runs = rows["run"][:1].tolist() if calibration else []
+    return Demos(rows, {run: json.loads(calibration) for run in runs})

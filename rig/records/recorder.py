@@ -7,13 +7,13 @@ fallen behind by a fixed share of its size, which keeps the total work proportio
 import os
 import secrets
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, remove_drafts
+from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output
 from rig.helpers import Calibration, UserError
 from rig.records import demos
 
@@ -25,8 +25,9 @@ MAX_ROWS = int(0.99 * MAX_UNPACKED_BYTES / demos.ROW.itemsize)
 class Recorder:
     def __init__(self, path: Path, calibration: Calibration) -> None:
         check_output(path, "--out", ".npz")
-        self.path, self._calibration = path, calibration
+        self.path = path
         self._journal_path = demos.journal_of(path)
+        self._header = demos.journal_header(calibration)
         self._recorded = bytearray()  # this run's rows, as the journal holds them
         self._unsaved = 0  # rows added or undone since the .npz was written
         self._run = secrets.randbits(62) + 1
@@ -34,40 +35,34 @@ class Recorder:
         self._closing = threading.Event()
         self._failure: UserError | None = None
         with ExitStack() as cleanup:
+            cleanup.enter_context(demos.locked(path))
             try:
-                self._open(cleanup)
-            except Timeout as error:
-                raise UserError(
-                    f"Another collector is recording to {path}. Quit it, or give another --out."
-                ) from error
+                stored = self._recover()
+                self._journal = cleanup.enter_context(self._journal_path.open("wb", buffering=0))
             except OSError as error:
                 raise cannot_write(path, error) from error
+            self._append(self._header)
             self._cleanup = cleanup.pop_all()
+        self.earlier, self.notes = stored.rows, stored.notes
+        self._calibrations = stored.calibrations | {self._run: calibration.to_json()}
         self._episode = int(self.earlier["episode"].max(initial=-1))
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
 
-    def _open(self, cleanup: ExitStack) -> None:
-        real = self.path.resolve()
-        real.parent.mkdir(parents=True, exist_ok=True)
-        cleanup.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
-        remove_drafts(real)
-        unfinished = self._journal_path.exists() and (
-            self._journal_path.stat().st_size >= len(demos.JOURNAL_HEADER) + demos.ROW.itemsize
-        )
-        stored = demos.Demos(np.zeros(0, demos.ROW))
-        if real.exists() or unfinished:
-            stored = demos.load(self.path, self._calibration)
-        if stored.bare:
+    def _recover(self) -> demos.Demos:
+        """What the file holds, once any unfinished recording has been saved into it."""
+        unfinished = demos.has_unfinished_recording(self.path)
+        if not (unfinished or self.path.exists()):
+            return demos.Demos(np.zeros(0, demos.ROW))
+        stored = demos.load(self.path)
+        if stored.foreign:
             raise UserError(
                 f"{self.path} was not recorded by this program, so we cannot add to it. "
                 "Give another --out; training takes several --data files."
             )
-        self.earlier, self.notes = stored.rows, stored.notes
         if unfinished:
-            demos.save(self.path, self.earlier, self._calibration)
-        self._journal = cleanup.enter_context(self._journal_path.open("wb", buffering=0))
-        self._append(demos.JOURNAL_HEADER)
+            demos.save(self.path, stored)
+        return stored
 
     def __enter__(self) -> "Recorder":
         return self
@@ -99,12 +94,23 @@ class Recorder:
     def start_episode(self) -> None:
         self._episode += 1
 
-    def add(self, obs: np.ndarray, action: np.ndarray, t: float, taught: bool) -> None:
+    def add(self, obs: np.ndarray, action: np.ndarray, t: float, pose: str | None = None) -> None:
+        """`pose` is the name of a taught pose; None if the action is the expert's."""
         if self._failure:
             raise self._failure
         if len(self.earlier) + len(self) >= MAX_ROWS:
             raise UserError(f"{self.path} is full at {MAX_ROWS} frames. Go on with another --out.")
-        row = np.array((obs, action, self._episode, t, taught, self._run), demos.ROW).tobytes()
+        columns = (
+            obs,
+            action,
+            self._episode,
+            t,
+            pose is not None,
+            self._run,
+            time.time(),
+            pose or "",
+        )
+        row = np.array(columns, demos.ROW).tobytes()
         with self._lock:
             self._append(row)
             self._recorded += row
@@ -115,7 +121,7 @@ class Recorder:
         with self._lock:
             count = min(count, len(self))
             del self._recorded[(len(self) - count) * demos.ROW.itemsize :]
-            self._journal.seek(len(demos.JOURNAL_HEADER) + len(self._recorded))
+            self._journal.seek(len(self._header) + len(self._recorded))
             self._journal.truncate()
             self._unsaved += count
         return count
@@ -129,7 +135,7 @@ class Recorder:
 
     def _save(self) -> None:
         included = self._unsaved
-        demos.save(self.path, self.rows(), self._calibration)
+        demos.save(self.path, demos.Demos(self.rows(), self._calibrations))
         with self._lock:
             self._unsaved -= included
 

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from rig.hand.client import Status
+from rig.hand.state import Status
 from rig.helpers import config, landmarks, poses
-from rig.stage import Panel, Step
+from rig.sample import Sample
+from rig.ui.panel import Panel
 from rig.ui.robot_drawing import draw_robot
+from rig.ui.window import HEIGHT, WIDTH
 
-WIDTH, HEIGHT = 640, 448
 CAMERA_BOX, ROBOT_BOX = (8, 50, 400, 250), (414, 50, 218, 250)  # x, y, width, height
 BARS_Y, BAR_PITCH, BAR_WIDTH = 332, 19, 190
 
@@ -28,13 +29,15 @@ STATE_COLOURS = {
 WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "robot relaxed"}
 
 
-def headline(step: Step, panel: Panel, robot: Status | None, torque_key: str) -> tuple[str, str]:
+def headline(
+    sample: Sample, panel: Panel, robot: Status | None, torque_key: str
+) -> tuple[str, str]:
     """The state in a word or two, and what lies behind it."""
     if robot and robot.state not in ("following", *WHILE_LOST):
         return robot.state, f"{robot.message}. {torque_key} re-arms"
-    if step.pose.problem:
+    if sample.problem:
         doing = WHILE_LOST.get(robot.state) if robot else None
-        return "no hand", step.pose.problem + (f" ({doing})" if doing else "")
+        return "no hand", sample.problem + (f" ({doing})" if doing else "")
     return panel.activity or "following", robot.message if robot else ""
 
 
@@ -53,7 +56,12 @@ class View:
         self._unchanging = self._canvas.copy()
 
     def draw(
-        self, step: Step, panel: Panel, robot: Status | None, state: tuple[str, str], figures: str
+        self,
+        sample: Sample,
+        panel: Panel,
+        robot: Status | None,
+        state: tuple[str, str],
+        figures: str,
     ) -> np.ndarray:
         """The picture is reused by the next call."""
         np.copyto(self._canvas, self._unchanging)
@@ -62,15 +70,15 @@ class View:
         self._box((0, 0, WIDTH, 44), AMBER if warm and colour == GREEN else colour)
         end = self._text(state[0].upper(), 10, 32, 27, INK, weight=700)
         self._paragraph(state[1], end + 14, WIDTH - end - 22)
-        self._camera(step)
-        self._robot(step, panel, robot)
+        self._camera(sample)
+        self._robot(sample, panel, robot)
         self._text(panel.prompt, 8, 321, 15, AMBER, width=WIDTH - 16)
         self._bars(panel)
         self._text(f"{self._title}    {figures}", 8, HEIGHT - 25, 12, DIM, width=WIDTH - 16)
         return self._canvas
 
-    def _camera(self, step: Step) -> None:
-        area, image, pose = self._area(CAMERA_BOX), step.frame.image, step.pose
+    def _camera(self, sample: Sample) -> None:
+        area, image = self._area(CAMERA_BOX), sample.image
         size = np.array(area.shape[1::-1])
         if image is not None:
             zoom = (size / image.shape[1::-1]).min()
@@ -79,39 +87,41 @@ class View:
             area[top : top + height, left : left + width] = cv2.flip(
                 cv2.resize(image, (width, height)), 1
             )
-            if pose.pixels is None:
+            if sample.pixels is None:
                 return
-            points = pose.pixels * (-zoom, zoom) + (left + width, top)
-        elif pose.world is not None:  # a landmark source has no picture, only the skeleton
-            palm = landmarks.length(pose.world[landmarks.MIDDLE_MCP] - pose.world[landmarks.WRIST])
-            flat = (pose.world - pose.world[landmarks.MIDDLE_MCP])[:, :2] / palm
+            points = sample.pixels * (-zoom, zoom) + (left + width, top)
+        elif sample.world is not None:  # a landmark source has no picture, only the skeleton
+            palm = landmarks.length(
+                sample.world[landmarks.MIDDLE_MCP] - sample.world[landmarks.WRIST]
+            )
+            flat = (sample.world - sample.world[landmarks.MIDDLE_MCP])[:, :2] / palm
             points = flat * (-1, 1) * size[1] * 0.42 + size / 2
         else:
             return
-        colour, points = AMBER if pose.problem else GREEN, points.clip(-1e4, 1e4).astype(np.int32)
+        colour, points = AMBER if sample.problem else GREEN, points.clip(-1e4, 1e4).astype(np.int32)
         lines = [*points[landmarks.CHAINS], points[landmarks.CHAINS[1:, 1]]]
         cv2.polylines(area, lines, False, colour, round(1.6 * self.scale), cv2.LINE_AA)
         for point in points.tolist():
             cv2.circle(area, point, round(2.4 * self.scale), TEXT, -1, cv2.LINE_AA)
 
-    def _robot(self, step: Step, panel: Panel, robot: Status | None) -> None:
-        joints, caption = poses.to_joints(step.smoothed), "robot"
+    def _robot(self, sample: Sample, panel: Panel, robot: Status | None) -> None:
+        joints, caption = poses.to_joints(sample.channels), "robot"
         if panel.joints is not None:
             joints, caption = panel.joints, "copy this"
         elif robot:
-            joints, caption = np.array(robot.joints), "robot, as measured"
-        draw_robot(self._area(ROBOT_BOX), joints, mirrored=step.pose.side == "right")
+            joints, caption = robot.joints, "robot, as measured"
+        draw_robot(self._area(ROBOT_BOX), joints, mirrored=sample.side == "right")
         x, y, _, height = ROBOT_BOX
         self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
         if robot:
             current, heat = max(robot.currents), max(robot.temperatures)
-            strained, warm = current > config.OVERCURRENT_MA, heat >= config.WARM_C
+            strained, warm = (robot.currents > config.OVERCURRENT_MA).any(), heat >= config.WARM_C
             self._text(f"{current:.0f} mA", x + 6, y + height - 6, 13, RED if strained else TEXT)
             self._text(f"{heat:.0f} °C", x + 174, y + height - 6, 13, RED if warm else TEXT)
 
     def _bars(self, panel: Panel) -> None:
         height = 13 / max(len(panel.bars), 1)
-        for channel in range(7):
+        for channel in range(config.N_CHANNELS):
             x, y = self._bar_origin(channel)
             self._box((x, y, BAR_WIDTH, 13), TRACK)
             for row, values in enumerate(panel.bars.values()):
@@ -171,6 +181,7 @@ class View:
         """Returns where it ends. Given a `width`, it shrinks to fit."""
         if not text:
             return x
+        text = text.encode(errors="replace").decode()  # a name that is not UTF-8 crashes OpenCV
         origin, pixels = (round(x * self.scale), round(y * self.scale)), round(size * self.scale)
         if width:
             needed = cv2.getTextSize((0, 0), text, origin, self._font, pixels, weight)[2]

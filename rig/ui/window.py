@@ -1,82 +1,73 @@
-"""The window on screen, and whether there can be one."""
+"""The window on screen. It runs in a process of its own, because Qt ends the process that it is in
+when the screen goes away, and the stage must live to save its files."""
 
-import ctypes
-import os
-import sys
-from pathlib import Path
+import logging
+import math
+import struct
+import threading
+import time
+from collections.abc import Callable
 
-import cv2
 import numpy as np
 
-from rig.native_log import without_noise
-from rig.ui.keys import ESCAPE
-from rig.ui.view import HEIGHT, WIDTH
+from rig.child import Child
+from rig.helpers import UserError, config
+from rig.latest import Latest
 
-NAME = "aero-teleop"
-DEFAULT_SCALE, LARGEST_SCALE = 1.5, 3.0
-TITLE_BAR_PX = 32
+WIDTH, HEIGHT = 640, 448  # of the layout, which is drawn at any scale
+DEFAULT_SCALE = 1.5
+PICTURE_HEADER = struct.Struct("<2I")  # rows and columns; the pixels follow
 
-
-class NoScreen(Exception):
-    """Why no window can be opened."""
-
-
-def fitting_scale() -> float:
-    """Asks X before Qt does: Qt aborts the whole process if it finds no screen."""
-    if sys.platform != "linux":
-        return DEFAULT_SCALE
-    if not os.environ.get("DISPLAY"):
-        raise NoScreen("no display")
-    try:
-        for plugin in Path(cv2.__file__).parent.glob("qt/plugins/platforms/libqxcb.so"):
-            ctypes.CDLL(str(plugin))
-        x11 = ctypes.CDLL("libX11.so.6")
-    except OSError as error:
-        raise NoScreen(str(error)) from error
-    x11.XOpenDisplay.restype = ctypes.c_void_p
-    # Left open: an X server may reset when its last client leaves, just as Qt connects.
-    display = ctypes.c_void_p(x11.XOpenDisplay(None))
-    if not display:
-        raise NoScreen(f"display {os.environ['DISPLAY']} does not answer")
-    os.environ["QT_QPA_PLATFORM"] = "xcb"  # the only one that OpenCV's Qt is built with
-    width, height = x11.XDisplayWidth(display, 0), x11.XDisplayHeight(display, 0)
-    return float(min(DEFAULT_SCALE, width / WIDTH, (height - TITLE_BAR_PX) / HEIGHT))
+log = logging.getLogger(__name__)
 
 
 class Window:
-    def __init__(self) -> None:
-        self._scale = fitting_scale()
-        size = round(WIDTH * self._scale), round(HEIGHT * self._scale)
-        with without_noise():
-            cv2.namedWindow(NAME, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
-            cv2.resizeWindow(NAME, *size)
-            cv2.imshow(NAME, np.zeros((*size[::-1], 3), np.uint8))
-            cv2.waitKey(1)
+    """It appears with the first picture."""
 
-    def scale(self) -> float:
-        """Follows the window's size, so that text stays sharp."""
-        if self._is_open():
-            _, _, width, height = cv2.getWindowImageRect(NAME)
-            fitting = min(width / WIDTH, height / HEIGHT, LARGEST_SCALE)
-            if abs(fitting - self._scale) > 0.02 and fitting > 0.5:
-                self._scale = fitting
-        return self._scale
+    def __init__(self) -> None:
+        self.scale = DEFAULT_SCALE  # follows the window's size, so that text stays sharp
+        self._child = Child("rig.ui.window_process", {})
+        self._messages = self._child.messages()
+        self._pictures: Latest[bytes] = Latest()
+        self._alive_at = -math.inf
+        self._threads: list[threading.Thread] = []
+        self._closing = False
+
+    def has_screen(self) -> bool:
+        """Ask once, before `listen`."""
+        answer = next(self._messages, {"no_screen": "its process did not start"})
+        if "no_screen" in answer:
+            log.info("Carrying on without a window (%s).", answer["no_screen"])
+            return False
+        self.scale = float(answer["scale"])
+        return True
+
+    def listen(self, on_key: Callable[[str], None], on_lost: Callable[[UserError], None]) -> None:
+        def receive() -> None:
+            for message in self._messages:
+                self.scale, self._alive_at = message["scale"], time.perf_counter()
+                on_key(message["key"])
+            on_lost(UserError("The window was lost: its screen went away, or it was killed."))
+
+        self._threads = [threading.Thread(target=job, daemon=True) for job in (receive, self._send)]
+        for thread in self._threads:
+            thread.start()
+
+    def takes_keys(self) -> bool:
+        return time.perf_counter() - self._alive_at < config.FROZEN_WINDOW_S
 
     def show(self, picture: np.ndarray) -> None:
-        if self._is_open():  # imshow would bring a closed window back
-            cv2.imshow(NAME, picture)
-
-    def poll_key(self) -> str:
-        code = cv2.waitKey(1)
-        if not self._is_open():
-            return ESCAPE  # closing the window means the same
-        return chr(code) if 0 < code < 128 else ""
+        """Never waits: a window that falls behind skips pictures."""
+        self._pictures.put(PICTURE_HEADER.pack(*picture.shape[:2]) + picture.data)
 
     def close(self) -> None:
-        cv2.destroyAllWindows()
+        self._closing = True
+        self._child.kill()
+        self._pictures.put(b"")
+        for thread in self._threads:
+            thread.join()
+        self._child.wait()
 
-    def _is_open(self) -> bool:
-        try:
-            return cv2.getWindowProperty(NAME, cv2.WND_PROP_VISIBLE) >= 1
-        except cv2.error:
-            return False
+    def _send(self) -> None:
+        while not self._closing:
+            self._child.send(self._pictures.take() or b"")

@@ -1,5 +1,6 @@
 """A webcam whose reader always gets the newest frame."""
 
+import logging
 import os
 import sys
 import threading
@@ -23,6 +24,8 @@ DEVICES = Path("/dev")
 
 BLACK_PICTURE = "the picture is black: open the shutter, or add light"
 NO_PICTURE = "the camera has stopped: check its cable"
+
+log = logging.getLogger(__name__)
 
 
 def _why_not(index: int, opened: bool) -> str:
@@ -48,11 +51,14 @@ def _why_not(index: int, opened: bool) -> str:
 class Camera:
     """Construct it on the main thread: macOS asks for permission there."""
 
+    kind = "camera"
+
     def __init__(self, index: int, size: tuple[int, int], fps: float) -> None:
         self._index, self._size, self._fps = index, size, fps
         self._newest: Latest[Frame] = Latest()
         self._closing = threading.Event()
         self._reader = threading.Thread(target=self._read, daemon=True)
+        log.info("Opening camera %d...", index)
         self._capture = self._open()
         image = self._first_image()
         fourcc = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
@@ -64,11 +70,17 @@ class Camera:
 
     def _open(self) -> cv2.VideoCapture:
         capture = cv2.VideoCapture(self._index)
-        # MJPG first: uncompressed video over USB 2 caps the frame rate.
-        capture.set(cv2.CAP_PROP_FOURCC, int.from_bytes(b"MJPG", "little"))
-        capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._size[0])
-        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size[1])
-        capture.set(cv2.CAP_PROP_FPS, self._fps)
+        wanted = {
+            # MJPG first: uncompressed video over USB 2 caps the frame rate.
+            cv2.CAP_PROP_FOURCC: int.from_bytes(b"MJPG", "little"),
+            cv2.CAP_PROP_FRAME_WIDTH: self._size[0],
+            cv2.CAP_PROP_FRAME_HEIGHT: self._size[1],
+            cv2.CAP_PROP_FPS: self._fps,
+        }
+        for setting, value in wanted.items():
+            # On Windows, each change restarts the stream, which can take seconds.
+            if abs(capture.get(setting) - value) > 0.1:
+                capture.set(setting, value)
         return capture
 
     def _first_image(self) -> np.ndarray:

@@ -8,6 +8,9 @@ import numpy as np
 
 from rig.helpers import UserError
 
+DEFAULT_FPS = 30.0  # for a file that states none
+SOURCE_KINDS = "Give --source a camera number, a video, a folder of photos or a landmark .npz."
+
 
 class BrokenSource(UserError):
     """A file turned out to be damaged part of the way through."""
@@ -25,7 +28,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Pose:
+class Observation:
     """What a frame shows of the operator's hand. With a `problem`, it is not to be acted on."""
 
     problem: str = ""  # what the operator should do
@@ -36,6 +39,7 @@ class Pose:
 
 
 class Source(Protocol):
+    kind: str  # camera, video, photos or landmarks
     description: str
 
     def __iter__(self) -> Iterator[Frame]: ...

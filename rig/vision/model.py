@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import os
 import sys
 import tempfile
@@ -33,6 +34,8 @@ WHEEL_MEMBERS = {
     ),
 }
 REMEDY = "Delete it to have the model fetched again, or give --model a hand_landmarker.task."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def _fetch() -> bytes:
         try:
             return _download()
         except (OSError, HTTPException, UserError) as error:
-            print(f"Could not get the model from Google's server ({error}).", file=sys.stderr)
+            log.info("Could not get the model from Google's server (%s).", error)
     return _take_from_wheel()
 
 
@@ -88,7 +91,13 @@ def _download() -> bytes:
     content = bytearray()
     with (
         urlopen(MODEL_URL, timeout=10) as response,
-        tqdm(desc="Fetching the hand model", total=MODEL_BYTES, unit="B", unit_scale=True) as bar,
+        tqdm(
+            desc="Fetching the hand model",
+            total=MODEL_BYTES,
+            unit="B",
+            unit_scale=True,
+            disable=not log.isEnabledFor(logging.INFO),
+        ) as bar,
     ):
         while len(content) <= MODEL_BYTES and (chunk := response.read(1 << 16)):
             content += chunk
@@ -99,13 +108,13 @@ def _download() -> bytes:
 def _take_from_wheel() -> bytes:
     import subprocess
 
-    print(f"Fetching the hand model once, from Google's {WHEEL} wheel.", file=sys.stderr)
+    log.info("Fetching the hand model once, from Google's %s wheel.", WHEEL)
     with tempfile.TemporaryDirectory() as folder:
         # Any platform's wheel holds the same networks, so name one that is known to exist.
         pip = subprocess.run(
             [sys.executable, "-m", "pip", "download", WHEEL, "--no-deps", "--dest", folder]
             + ["--only-binary=:all:", "--platform=manylinux_2_28_x86_64", "--python-version=3.11"],
-            stdout=2,  # pip's progress bar
+            stdout=2 if log.isEnabledFor(logging.INFO) else subprocess.DEVNULL,  # pip's progress
             stderr=subprocess.PIPE,
             text=True,
         )

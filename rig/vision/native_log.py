@@ -13,12 +13,6 @@ NOISE = re.compile(
 )
 
 
-def quieten_opencv() -> None:
-    """Call before importing cv2. We report a bad camera or video ourselves, with the remedy."""
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "FATAL")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-
-
 @contextmanager
 def without_noise() -> Iterator[None]:
     """Hold back what is written to stderr meanwhile, then pass on all but the known chatter."""

@@ -1,15 +1,12 @@
 """Which of the hands in view is the operator's, whether it is left or right, and its pose."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
-from rig.helpers import UserError, config, landmarks
-from rig.native_log import without_noise
+from rig.helpers import config, landmarks
 from rig.vision.detection import Detection, Tracker
-from rig.vision.frame import Frame, Pose
-from rig.vision.model import REMEDY, load_networks
+from rig.vision.frame import Frame, Observation
 
 SURE_VOTES = 8.0  # confident frames that settle a side, and that it takes to give a hand up
 POINTING_DOWN = 0.7  # cosine of the angle from straight down
@@ -20,30 +17,7 @@ HANGING_PALM = 0.1  # of the picture's height: a palm this small is on a body, f
 SEARCH_COST, COST_PER_HAND, MOST_SAVED = 1.6, 1.0, 20.0
 
 NO_HAND = "hold a hand up to the camera"
-UNBELIEVABLE = "show your palm"
-
-
-def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker:
-    networks = load_networks(model)
-    tracker: Tracker
-    try:
-        with without_noise():
-            if name == "litert":
-                from rig.vision.tracker_litert import LiteRTTracker
-
-                tracker = LiteRTTracker(networks)
-            else:
-                from rig.vision.tracker_mediapipe import MediaPipeTracker
-
-                tracker = MediaPipeTracker(networks, stills)
-            tracker.search(np.zeros((64, 64, 3), np.uint8))  # a wrong model fails here, not mid-run
-        return tracker
-    except ImportError as error:
-        raise UserError(
-            f"The {name} tracker cannot be loaded here ({error}). Try the other --tracker."
-        ) from error
-    except (ValueError, RuntimeError) as error:
-        raise UserError(f"{networks.path} is not a usable model ({error}). {REMEDY}") from error
+SHOW_PALM = "show your palm"
 
 
 def _downwardness(hand: Detection) -> float:
@@ -74,19 +48,19 @@ class OperatorHand:
         self._absence = NO_HAND
         self._validator = landmarks.PoseValidator()
 
-    def see(self, frame: Frame) -> Pose:
+    def see(self, frame: Frame) -> Observation:
         if frame.still:  # photos have no past, and may be of different hands
             self._hand, self._savings, self._validator = None, MOST_SAVED, landmarks.PoseValidator()
             self.side = self.side if self._side_is_given else None
         if frame.problem:
-            return Pose(frame.problem, self._leaning)
+            return Observation(frame.problem, self._leaning)
         if frame.image is None:
             self._leaning = frame.side if frame.side in config.SIDES else self._leaning
             return self._judge(frame, frame.world, None, frame.side)
         self._savings = min(self._savings + 1, MOST_SAVED)
         self._hand = self._follow(frame.image) or self._search(frame.image, frame.still)
         if self._hand is None:
-            return Pose(self._absence, self._leaning)
+            return Observation(self._absence, self._leaning)
         return self._judge(frame, self._hand.world, self._hand.pixels, self.side or self._leaning)
 
     def _follow(self, image: np.ndarray) -> Detection | None:
@@ -129,11 +103,11 @@ class OperatorHand:
 
     def _judge(
         self, frame: Frame, world: np.ndarray | None, pixels: np.ndarray | None, side: str
-    ) -> Pose:
+    ) -> Observation:
         if world is None or np.isnan(obs := landmarks.extract_features(world, side))[0]:
-            return Pose(NO_HAND, self._leaning)
+            return Observation(NO_HAND, self._leaning)
         if self.side not in (None, side):
             self._pass_over()
-            return Pose(self._absence, self._leaning)
+            return Observation(self._absence, self._leaning)
         believed = self._validator.accepts(obs, frame.t)
-        return Pose("" if believed else UNBELIEVABLE, side, world, pixels, obs)
+        return Observation("" if believed else SHOW_PALM, side, world, pixels, obs)

@@ -1,9 +1,12 @@
 """The driver's own process, over a pseudo-terminal, under real stages that die in real ways."""
 
 import os
+import select
+import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,27 +17,22 @@ from aero_open_sdk import aero_hand as sdk
 
 import poses
 from config import UserError
+from rig.api import Hand
 from rig.hand import ports, profiles
-from rig.hand.client import Robot, Settings
+from rig.sim.firmware import Firmware
 from tests.support import (
     FIST,
+    OPEN,
     ROOT,
     WatchedHand,
     command,
     held,
-    joints_of,
     refusal,
     run,
     run_ok,
     started,
     wait_for,
 )
-
-
-@pytest.fixture
-def hand():
-    with WatchedHand() as emulator:
-        yield emulator
 
 
 @pytest.fixture
@@ -51,31 +49,29 @@ def test_the_hand_is_released_however_the_stage_ends(hand, mirror_a_fist, name):
         wait_for(hand.released)
         if name in ("SIGINT", "SIGTERM", "SIGHUP"):
             assert stage.wait() == 0
-    if name != "SIGSTOP":  # released as it stood, not after the five seconds for a lost hand
-        assert hand.motions()[-2][1][3] > 0.7 * 65535
+    # Released as it stood, not after the five seconds for a lost hand.
+    assert hand.positions()[-1][3] > 62
 
 
 def test_an_exception_releases(hand, mirror_a_fist):
     script = f"""
 import sys; sys.path.insert(0, {str(ROOT)!r}); import hand_mirror
-hand_mirror.Mirror.observe = lambda self, step: 1 / (step.frame.t < 1.5)
+hand_mirror.Mirror.observe = lambda self, sample: 1 / (sample.t < 1.5)
 hand_mirror.main()"""
     result = subprocess.run([sys.executable, "-c", script, *mirror_a_fist[2:]], capture_output=True)
     assert b"ZeroDivisionError" in result.stderr
-    assert hand.released() and hand.motions()[-2][1][3] > 0.7 * 65535
+    assert hand.released() and hand.positions()[-1][3] > 62
 
 
-@pytest.mark.parametrize("method", ["hand_mirror.Mirror.observe", "rig.ui.display.Display.show"])
-def test_a_hung_stage_leaves_the_hand_to_ease_open(hand, mirror_a_fist, method):
+def test_a_hung_stage_leaves_the_hand_to_ease_open(hand, mirror_a_fist):
     script = f"""
-import sys, time; sys.path.insert(0, {str(ROOT)!r}); import hand_mirror, rig.ui.display
-original = {method}
-{method} = lambda *a: time.sleep(99) if a[1].frame.t > 1.5 else original(*a)
+import sys, time; sys.path.insert(0, {str(ROOT)!r}); import hand_mirror
+hand_mirror.Mirror.observe = lambda self, sample: time.sleep(99 * (sample.t > 1.5))
 hand_mirror.main()"""
     with started([sys.executable, "-c", script, *mirror_a_fist[2:]]) as stage:
         wait_for(hand.clenched)
         wait_for(hand.released)
-        assert stage.poll() is None and hand.motions()[-2][1][3] < 0.05 * 65535
+        assert stage.poll() is None and hand.positions()[-1][3] < 5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the driver through /proc")
@@ -92,11 +88,9 @@ def test_space_and_q_work_from_the_terminal(hand, mirror_a_fist):
     keyboard, terminal = os.openpty()
     with started(mirror_a_fist, stdin=terminal) as stage:
         wait_for(hand.clenched)
-        os.write(keyboard, b"\x1b[A  ")  # an arrow key, then a double press
+        os.write(keyboard, b"\x1b[A\x1b[[A  ")  # special keys, then a double press
         wait_for(hand.released)
-        moved, polled = len(hand.motions()), len(hand.frames)
-        wait_for(lambda: len(hand.frames) > polled + 250)
-        assert len(hand.motions()) == moved
+        assert hand.stays_released()
         os.write(keyboard, b" ")
         wait_for(hand.clenched)
         os.write(keyboard, b"q")
@@ -107,18 +101,18 @@ def test_space_and_q_work_from_the_terminal(hand, mirror_a_fist):
 @pytest.mark.parametrize("use_socket", [False, True])
 def test_unplugging_reconnects_and_releases(use_socket):
     fist = np.array(poses.NAMED["fist"])
-    with WatchedHand(use_socket) as hand, Robot(Settings(hand.port)) as robot:
+    with WatchedHand(use_socket) as hand, Hand(hand.port) as robot:
         wait_for(lambda: robot.follow(fist) or hand.clenched())
         hand.plugged = False
-        wait_for(lambda: "unplugged" in robot.status.message)
+        wait_for(lambda: "unplugged" in robot.read().message)
         hand.plugged = True
-        wait_for(lambda: robot.follow(fist) or "reconnecting" not in robot.status.message)
-        assert hand.released() and robot.status.state == "fault"
+        wait_for(lambda: robot.follow(fist) or "reconnecting" not in robot.read().message)
+        assert hand.released() and robot.read().state == "fault"
 
 
 def test_a_busy_or_missing_port_has_its_own_message(hand, world):
     flags = ("--headless", "--source", held(world, FIST, 1))
-    with Robot(Settings(hand.port)):
+    with Hand(hand.port):
         assert "busy" in refusal("hand_mirror", *flags, "--port", hand.port)
     assert "There is no port" in refusal("hand_mirror", *flags)  # from AERO_HAND_PORT
 
@@ -139,12 +133,12 @@ def test_the_port_is_found_by_usb_id_and_the_profile_follows_the_port_opened(mon
     listed = [port("COM1", 0x1234, "other")]
     monkeypatch.setattr(ports.list_ports, "comports", lambda: listed)
     with pytest.raises(UserError, match="No hand found"):
-        ports.find_unit(None)
+        ports.find_unit("auto")
     listed.append(port("COM7", 0x303A, "AA"))
-    assert ports.find_unit(None) == ports.Unit("COM7", "AA")
+    assert ports.find_unit("auto") == ports.Unit("COM7", "AA")
     listed.append(port("COM8", 0x303A, "BB"))
     with pytest.raises(UserError, match="Several.*COM7.*COM8"):
-        ports.find_unit(None)
+        ports.find_unit("auto")
     assert ports.find_unit("COM8").key == "BB"
 
 
@@ -160,12 +154,12 @@ def test_probing_finds_a_stall_and_the_profile_then_bounds_the_thumb(hand):
     assert "badly homed" in run_ok("hand_mirror", "--probe", "--port", hand.port)
     highest = profiles.find_profile(profiles.load_profiles(), hand.port)[:, 1]
     assert highest == pytest.approx([55, 53, 75], abs=1)
-    assert hand.released() and hand.firmware.servos[0].torque_cap == 350
+    assert hand.released() and hand.firmware.caps[0][1] == 350
     hand.frames.clear()
-    with Robot(Settings(hand.port)) as robot:
+    with Hand(hand.port) as robot:
         wait_for(lambda: robot.follow(np.full(7, 100.0)) or hand.clenched())
-        wait_for(lambda: robot.follow(np.full(7, 100.0)) or robot.status.joints[0] > 54)
-    assert max(joints_of(np.array(words) / 65535)[0] for _, words in hand.motions()) < 56
+        wait_for(lambda: robot.follow(np.full(7, 100.0)) or robot.read().joints[0] > 54)
+    assert hand.positions()[:, 0].max() < 56
 
 
 def test_probing_refuses_a_hand_that_strains_at_rest(hand):
@@ -182,11 +176,131 @@ def test_homing_is_sent_once_on_request(hand):
 
 def test_check_reports_each_part_and_moves_nothing(hand, world):
     flags = ("--check", "--source", held(world, FIST, 1), "--port", hand.port)
-    assert run_ok("hand_mirror", *flags).count("ok  ") == 5
+    output = run_ok("hand_mirror", *flags)
+    assert output.count("ok  ") == 5 and "power is on" in output
     hand.firmware.powered = False
     result = run("hand_mirror", *flags)
-    assert result.returncode == 1 and "6 V" in result.stdout
+    assert result.returncode == 1 and "6 V" in result.stdout and "cable" in result.stdout
     assert hand.frames and not hand.motions()
+
+
+def test_check_does_not_vouch_for_the_still_readings_of_a_released_hand(hand, world):
+    Hand(hand.port).close()
+    output = run_ok("hand_mirror", "--check", "--source", held(world, FIST, 1), "--port", hand.port)
+    assert "neither power nor temperature is confirmed" in output and "power is on" not in output
+
+
+@pytest.fixture
+def unhomed(world):
+    """A hand that an earlier run met with no 6 V. That is on now."""
+    firmware = Firmware(time.monotonic())
+    firmware.powered, firmware.homing_s = False, 0.3
+    with WatchedHand(firmware=firmware) as hand:
+        flags = ("--headless", "--source", held(world, FIST, 2), "--port", hand.port)
+        message = refusal("hand_mirror", *flags)
+        assert "6 V" in message and "not been homed" in message
+        firmware.powered = True
+        yield hand, flags
+
+
+def test_a_hand_that_started_without_6_v_is_refused_until_it_is_homed(unhomed):
+    hand, flags = unhomed
+    assert "--home" in refusal("hand_mirror", *flags)
+    assert "--home" in run("hand_mirror", "--check", *flags).stdout and not hand.motions()
+    run_ok("hand_mirror", "--home", "--port", hand.port)
+    run_ok("hand_mirror", *flags)
+    assert hand.positions()[-1][3] > 62
+
+
+@pytest.mark.parametrize("answer, homed", [(b"y\n", True), (b"\n", False)])
+def test_homing_is_offered_in_a_terminal(unhomed, answer, homed):
+    hand, flags = unhomed
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, answer)
+    assert "Home it now?" in run("hand_mirror", *flags, stdin=terminal).stdout
+    opcodes = [opcode for opcode, _ in hand.frames]
+    assert (sdk.HOMING_MODE in opcodes) == (sdk.CTRL_POS in opcodes) == homed
+
+
+def test_plugging_usb_in_again_ends_the_need_to_home(unhomed):
+    hand, flags = unhomed
+    hand.plugged = False
+    wait_for(lambda: not os.path.exists(hand.port))
+    hand.plugged = True
+    wait_for(lambda: os.path.exists(hand.port))
+    assert "Driving" in run_ok("hand_mirror", *flags)
+
+
+def test_probing_passes_a_healthy_hand(hand):
+    output = run_ok("hand_mirror", "--probe", "--port", hand.port)
+    highest = profiles.find_profile(profiles.load_profiles(), hand.port)[:, 1]
+    assert highest.tolist() == [98, 53, 75] and "badly homed" not in output
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "socket://hand.invalid:7777",
+        "SOCKET://192.0.2.1:7777",
+        "rfc2217://[2001:db8::1]:7777",
+        "socket://127.0.0.1.hand.invalid:7777",
+        "socket://localhost@hand.invalid:7777",
+        "socket://:7777",
+    ],
+)
+def test_a_port_across_a_network_is_refused_before_it_is_opened(url):
+    with pytest.raises(UserError, match="network between the guards"):
+        ports.find_unit(url)
+
+
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "[::1]"])
+def test_a_socket_on_this_machine_is_allowed(host):
+    assert ports.find_unit(f"socket://{host}:7777").port == f"socket://{host}:7777"
+
+
+def test_ctrl_z_releases_and_after_fg_the_hand_waits_and_the_keys_work(hand, mirror_a_fist):
+    keyboard, terminal = os.openpty()
+    shell = ["setsid", "--ctty", "bash", "--norc", "--noprofile", "-i"]
+    environment = os.environ | {"HISTFILE": os.devnull}
+    with started(shell, stdin=terminal, stderr=terminal, env=environment) as bash:
+
+        def press(text):
+            while select.select([keyboard], [], [], 0)[0]:  # or the terminal would fill up
+                os.read(keyboard, 4096)
+            os.write(keyboard, text.encode())
+
+        press(shlex.join(mirror_a_fist) + "\n")
+        wait_for(hand.clenched)
+        press("\x1a")
+        wait_for(hand.released)
+        assert hand.positions()[-1][3] > 62
+        press("fg; exit\n")
+        assert hand.stays_released()
+        press(" ")
+        wait_for(hand.clenched)
+        press("q")
+        assert bash.wait(30) == 0
+
+
+def test_a_stray_print_in_the_driver_does_not_reach_its_channel(hand, monkeypatch, tmp_path):
+    Path("sitecustomize.py").write_text(
+        "import threading, time\n"
+        "print('at start-up', end='', flush=True)\n"
+        "def chatter():\n"
+        "    while not time.sleep(0.05): print('later', flush=True)\n"
+        "threading.Thread(target=chatter, daemon=True).start()\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Hand(hand.port) as robot:
+        assert robot.move_to("fist").joints[3] == pytest.approx(75, abs=1)
+
+
+def test_each_photo_is_held_until_the_robot_has_reached_it(hand, world):
+    np.savez("photos.npz", world=world[[FIST, OPEN] * 2], still=[True] * 4)
+    run_ok("hand_mirror", "--headless", "--source", "photos.npz", "--port", hand.port)
+    index = hand.positions()[:, 3]
+    ends = index[(index > 70) | (index < 10)] > 70
+    assert np.count_nonzero(np.diff(ends)) == 4  # from rest: fist, open, fist, open
 
 
 def test_the_emulator_runs_alone_and_the_stock_sdk_can_use_it():

@@ -12,9 +12,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import config
 import poses
 from config import UserError
-from rig.hand.safety import LATCHED, State
-from rig.hand.wire import defused
-from tests.hand.virtual import FAULTS, LINK_FAULTS, Bench
+from rig.hand.protocol import NotHomed
+from rig.hand.state import LATCHED, State
+from rig.hand.wire import BLIND_RELEASE, without_opcodes
+from rig.sim.firmware import FRAME, Firmware
+from tests.hand.virtual import FAULTS, FREEZES, LINK_FAULTS, Bench
 from tests.support import joints_of
 
 FIST, OPEN = np.array(poses.NAMED["fist"], float), np.array(poses.NAMED["open"], float)
@@ -38,7 +40,7 @@ def test_connecting_waits_out_the_longest_homing_and_learns_the_side():
         firmware.reset()
 
     bench = Bench(prepare=booting)
-    assert bench.now > 40 and bench.driver.link.wire.side == "left"
+    assert bench.now > 40 and bench.driver.side == "left"
     assert bench.last_motion is None
     bench.run(0.1, FIST)
     assert [servo.torque for servo in bench.servos] == [500] * 7
@@ -67,8 +69,9 @@ def left_closed(firmware):
 
 def test_arming_ramps_from_the_measured_pose_even_with_a_loose_slew():
     bench = Bench(slew=1.0, prepare=left_closed)
-    bench.run(0.001, OPEN)
-    assert bench.command[3] == pytest.approx(0.92 * 90, abs=config.ENTRY_STEP_DEG + 0.1)
+    while bench.command is None:
+        bench.run(0.001, OPEN)
+    assert 75 < bench.command[3] < 0.92 * 90  # springs have had a tick or two since the release
     bench.run(0.2, OPEN)
     assert bench.command[3] > 50
     bench.run(1, OPEN)
@@ -85,7 +88,7 @@ def test_a_pose_left_by_another_program_is_released():
 @pytest.mark.parametrize("fps", [6, 30, 120])
 def test_the_slew_is_the_same_at_any_frame_rate(bench, fps):
     bench.run(0.4, FIST, fps)
-    assert bench.command[3] == pytest.approx(1.6 + 0.4 * 30 * 0.05 * 90, abs=2)
+    assert bench.command[3] == pytest.approx(2 + 0.4 * 30 * 0.05 * 90, abs=2)
 
 
 def test_a_units_own_range_bounds_the_thumb_and_a_held_pose_is_sent_again():
@@ -146,7 +149,7 @@ def test_gripping_backs_off_and_keeps_holding(servo, slew):
     for _ in range(50):
         bench.run(0.1, grip)
         assert bench.state is State.FOLLOWING
-        assert bench.servos[servo].current_ma < config.OVERCURRENT_MA
+        assert bench.servos[servo].current_ma < config.OVERCURRENT_MA[servo]
     assert bench.servos[servo].position > 0.25
     assert "gripping" in bench.driver.status().message
     bench.mend()
@@ -198,7 +201,11 @@ def test_a_link_fault_stops_recovers_and_waits_for_the_operator(closed, fault, n
     closed.inject(fault, number)
     closed.run(0.3, FIST)
     assert closed.state is State.FAULT
-    assert not closed.pulling or fault in ("unplug", "reset")  # then nothing can reach it yet
+    assert not closed.pulling or fault in (
+        "unplug",
+        "reset",
+        "soft reset",
+    )  # then nothing can reach it yet
     closed.mend()
     closed.run(8, FIST)
     assert closed.safety.link_is_up and not closed.pulling
@@ -207,11 +214,126 @@ def test_a_link_fault_stops_recovers_and_waits_for_the_operator(closed, fault, n
     assert closed.command == pytest.approx(FIST, abs=0.1)
 
 
-def test_frozen_readings_are_noticed(bench):
-    bench.run(0.5, OPEN)
-    bench.inject("freeze")
-    bench.run(1, FIST)
-    assert not bench.pulling and "frozen" in bench.driver.status().message
+@pytest.mark.parametrize("fault", FREEZES)
+@pytest.mark.parametrize("pose", [FIST, OPEN], ids=["fist", "open"])
+def test_frozen_readings_latch_a_release_and_rearming_waits_for_live_ones(fault, pose):
+    bench = Bench(slew=1.0)
+    bench.run(1.5, pose)
+    bench.inject(fault)
+    bench.run(0.4, pose)
+    assert bench.state is State.FAULT and not bench.pulling
+    for _ in range(3):
+        bench.run(2, pose)
+        bench.space()
+        bench.run(0.1, pose)
+        message = bench.driver.status().message
+        assert "6 V" in message and "cable" in message and not bench.pulling
+    bench.mend()
+    bench.run(2, pose)
+    assert not bench.pulling and all(abs(servo.torque) == 5 for servo in bench.servos)
+    bench.space()
+    bench.run(0.2, FIST)
+    assert 10 < bench.command[3] < 35
+
+
+@pytest.mark.parametrize("fault", FREEZES)
+def test_readings_that_froze_while_released_are_found_out_by_holding_still(bench, fault):
+    bench.run(2)
+    bench.inject(fault)
+    bench.run(2, FIST)
+    assert bench.state is State.FAULT and not bench.pulling
+    bench.run(1)
+    bench.space()
+    bench.run(2, FIST)
+    assert bench.state is State.FAULT and bench.driver.status().sent.max() < 25
+
+
+def test_a_new_connection_does_not_trust_a_frozen_pose(closed):
+    closed.inject("loose cable")
+    closed.driver.close()
+    closed.now += 2  # six springs open their joints, while the readings still show a fist
+    sent = closed.counts[sdk.CTRL_POS]
+    closed.connect()
+    closed.run(1, FIST)
+    assert closed.counts[sdk.CTRL_POS] == sent and "frozen" in closed.driver.status().message
+
+
+def test_a_released_hand_with_quite_still_readings_is_healthy(bench):
+    bench.run(30)
+    assert not bench.driver.readings_change()
+    bench.run(60, FIST)
+    assert bench.state is State.FOLLOWING and bench.driver.readings_change()
+
+
+@pytest.mark.parametrize("reconnects", [False, True])
+def test_after_a_reset_that_skips_homing_no_servo_runs_to_its_stop(closed, reconnects):
+    closed.space()
+    closed.run(1)
+    closed.inject("soft reset")
+    if reconnects:
+        closed.firmware.exchange(closed.now)  # nobody sees the boot text
+        closed.connect()
+    else:
+        closed.run(3)
+        closed.space()
+    closed.run(2, OPEN)
+    assert closed.pulling and max(servo.position for servo in closed.servos[1:]) < 0.1
+
+
+def test_closing_the_port_does_not_reset_the_board(closed):
+    closed.driver.close()
+    assert b"BOOT" not in closed.firmware.exchange(closed.now + 1)
+
+
+def test_a_hand_that_booted_with_no_6_v_is_not_driven_until_it_is_homed(closed):
+    closed.inject("no power")
+    closed.inject("reset")
+    closed.run(50, FIST)
+    assert "6 V" in closed.driver.status().message
+    closed.mend()
+    closed.run(5, FIST)
+    closed.space()
+    closed.run(1, FIST)
+    assert closed.state is State.FAULT and "--home" in closed.driver.status().message
+    with pytest.raises(NotHomed):
+        closed.connect()
+    closed.may_home = True
+    closed.connect(home=True)
+    closed.run(1.5, FIST)
+    assert closed.command == pytest.approx(FIST, abs=0.1)
+
+
+def test_plugging_usb_in_again_with_6_v_on_counts_as_homing(closed):
+    closed.homing.needed = True
+    closed.inject("reset")
+    closed.run(8, FIST)
+    assert closed.safety.link_is_up and not closed.homing.needed
+
+
+@pytest.mark.parametrize("waiting", range(6 * 16))
+def test_the_blind_release_lands_at_every_alignment_while_the_loop_is_busy(waiting):
+    firmware, frames = Firmware(0), []
+    firmware.on_frame = lambda _, opcode, words: opcode and frames.append((opcode, words))
+    firmware.busy_until = 1
+    firmware.exchange(0, bytes(waiting) + BLIND_RELEASE)
+    firmware.exchange(2)
+    assert frames == [(sdk.CTRL_TOR, (0,) * 7)]
+
+
+@pytest.mark.parametrize("left_over", range(16))
+def test_connecting_realigns_with_the_slow_loop_of_a_released_hand_with_no_6_v(left_over):
+    def slow(firmware):
+        firmware.exchange(0, FRAME.pack(sdk.CTRL_TOR, *[0] * 8))
+        firmware.powered = False
+        firmware.exchange(0, bytes(left_over))
+
+    assert Bench(prepare=slow).now < 3
+
+
+def test_a_healthy_thumb_reaches_its_whole_range_without_backing_off():
+    bench = Bench(thumb_range=np.array([[0, 100], [0, 55], [0, 90]]))
+    bench.run(3, [100, 54, 60, 0, 0, 0, 0])
+    assert bench.servos[1].current_ma > 2500 and not bench.safety.gripping.any()
 
 
 @pytest.mark.parametrize("fault", ["late", "split"])
@@ -237,12 +359,14 @@ def test_no_byte_of_a_position_is_a_dangerous_opcode(target):
     bench.firmware.on_frame = lambda _, opcode, words: frames.append((opcode, words))
     bench.run(0.8, target)
     payloads = b"".join(struct.pack("<7H", *w) for op, w in frames if op == sdk.CTRL_POS)
-    assert payloads and not set(payloads) & {0x01, 0x02, 0x03, 0x11, 0x12}
+    assert payloads and not set(payloads) & {0x01, 0x02, 0x03, 0x04, 0x11, 0x12}
 
 
-def test_defusing_hardly_moves_a_position():
+def test_avoiding_opcodes_hardly_moves_a_position():
     for word in range(65536):
-        moved = struct.unpack("<2B7H", defused(struct.pack("<2B7H", 0x11, 0, *[word] * 7)))[2]
+        moved = struct.unpack("<2B7H", without_opcodes(struct.pack("<2B7H", 0x11, 0, *[word] * 7)))[
+            2
+        ]
         assert abs(moved - word) <= 256
     assert joints_of([0] * 3 + [256 / 65535] * 4)[3] < 0.4
 

@@ -5,6 +5,7 @@ The referee sees only the frames that the firmware parses, and fails on any brok
 
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import serial
@@ -14,7 +15,7 @@ import config
 import poses
 from config import UserError
 from rig.hand.driver import Driver
-from rig.hand.safety import LATCHED
+from rig.hand.state import LATCHED
 from rig.sim.firmware import Firmware
 from tests.support import joints_of
 
@@ -23,6 +24,8 @@ ROUNDING_DEG = 0.7  # the wire nudges a position by up to 0.4% of its actuator's
 
 
 class VirtualPort:
+    rts = dtr = True
+
     def __init__(self, bench):
         self.bench, self.buffer, self.plug = bench, b"", bench.plug_count
 
@@ -53,6 +56,8 @@ class VirtualPort:
         return len(data)
 
     def close(self):
+        if self.rts and self.bench.plugged:  # as on Windows
+            self.bench.firmware.reset(power_on=False)
         self.plug = None
 
 
@@ -69,8 +74,13 @@ class Bench:
         self.firmware.on_frame = self._referee
         self.servos = self.firmware.servos
         prepare(self.firmware)
-        self.driver = Driver(self._open, lambda: self.now, slew)
-        self.driver.connect(thumb_range)
+        self.homing, self._thumb_range = SimpleNamespace(needed=False), thumb_range
+        self.connect()
+
+    def connect(self, home=False):
+        self.driver = Driver(self._open, lambda: self.now, self.homing)
+        self.driver.connect(home)
+        self.driver.start(self.slew, self._thumb_range)
         self.safety = self.driver.safety
 
     def _open(self):
@@ -80,7 +90,7 @@ class Bench:
 
     def _referee(self, now, opcode, words):
         self.counts[opcode] += 1
-        assert opcode not in (sdk.TRIM_MODE, sdk.SET_ID_MODE)
+        assert opcode not in (sdk.TRIM_MODE, sdk.SET_ID_MODE, 0x04)
         assert opcode != sdk.HOMING_MODE or self.may_home
         torn, self.torn = self.torn, False
         if opcode == sdk.CTRL_TOR:
@@ -93,6 +103,9 @@ class Bench:
 
     def _judge_position(self, now, joints):
         assert self.safety.state not in LATCHED
+        assert self.firmware.homed
+        in_step = self.firmware._torque_commands or self.command is not None
+        assert in_step, "the first position since connecting or a reset must follow a release"
         assert all(caps[1] == config.TORQUE_CAP for caps in self.firmware.caps)
         assert (joints > -ROUNDING_DEG).all() and (joints < RANGES + ROUNDING_DEG).all()
         if self.command is None:
@@ -132,14 +145,14 @@ class Bench:
             self.now = max(self.now, min(tick_at, frame_at))
 
     def space(self):
-        self.safety.press_space(self.now)
+        self.safety.toggle(self.now)
         self.run(0.001)
 
     def inject(self, fault, number=3):
         """`number` picks the servo, or the count of bytes."""
         firmware, servo = self.firmware, self.servos[number % 7]
-        if fault == "reset":
-            firmware.reset()
+        if fault in ("reset", "soft reset"):
+            firmware.reset(power_on=fault == "reset")
             self.command = None
         elif fault == "unplug":
             self.plugged = False
@@ -149,7 +162,7 @@ class Bench:
                 "block": (servo, "blocked_at", 0.3),
                 "jam": (servo, "jammed", True),
                 "heat": (servo, "temperature_c", 70.0),
-                "freeze": (servo, "loose", True),
+                "loose cable": (servo, "loose", True),
                 "no power": (firmware, "powered", False),
                 "mute": (firmware, "mute", True),
                 "late": (firmware, "reply_delay_s", 0.03),
@@ -168,5 +181,6 @@ class Bench:
             servo.temperature_c = 30.0
 
 
-LINK_FAULTS = ("reset", "unplug", "no power", "mute", "too late", "lose bytes", "torn write")
-FAULTS = (*LINK_FAULTS, "block", "jam", "heat", "freeze", "late", "split")
+LINK_FAULTS = ("reset", "soft reset", "unplug", "mute", "too late", "lose bytes", "torn write")
+FREEZES = ("no power", "loose cable")
+FAULTS = (*LINK_FAULTS, *FREEZES, "block", "jam", "heat", "late", "split")

@@ -1,5 +1,6 @@
 """Recordings last: through undo, crashes, full disks, rivals and recalibration."""
 
+import json
 import resource
 import shutil
 import signal
@@ -21,7 +22,7 @@ from rig import bundled, files
 from rig.policy import Policy
 from rig.records import demos
 from rig.records.recorder import Recorder
-from rig.vision import sources
+from rig.vision.landmark_file import Landmarks
 from tests.support import BUNDLED, ROOT, refusal, run_ok
 
 COLLECT = ("collect_teleop", "--headless", "--source", bundled.RECORDING)
@@ -31,11 +32,11 @@ def record(recorder, obs, taught=False):
     recorder.start_episode()
     for number, pose in enumerate(obs):
         action = np.full(7, 0.5) if taught else mapping.expert(pose, BUNDLED)
-        recorder.add(pose, action, number / 30, taught)
+        recorder.add(pose, action, number / 30, "wave" if taught else None)
 
 
 def stored():
-    return demos.load(DEMOS_PATH, BUNDLED).rows
+    return demos.load(DEMOS_PATH).rows
 
 
 @pytest.fixture
@@ -70,12 +71,17 @@ os.kill(os.getpid(), signal.SIGKILL)"""
     with demos.journal_of(DEMOS_PATH).open("ab") as journal:
         journal.write(b"half a row")
     assert (stored()["obs"] == obs[:180]).all()
+    assert list(demos.load(DEMOS_PATH).calibrations.values()) == [BUNDLED.to_json()] * 2
     assert "recovered 80 frames" in run_ok(*COLLECT)
     assert (np.load(DEMOS_PATH)["obs"][:180] == obs[:180]).all() and len(stored()) == 180 + 601
 
 
-@pytest.mark.parametrize("room_bytes, least", [(60_000, 290), (190_000, 701)])
-def test_a_full_disk_loses_nothing(earlier, room_bytes, least):
+@pytest.mark.parametrize("room_bytes, least", [(80_000, 290), (250_000, 800)])
+def test_a_full_disk_loses_nothing(earlier, obs, room_bytes, least):
+    if least > 700:  # so that the journal fits, and the file does not
+        with Recorder(DEMOS_PATH, BUNDLED) as recorder:
+            record(recorder, obs[:200])
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
 
@@ -92,27 +98,32 @@ def test_a_second_collector_is_refused_and_the_first_goes_on(earlier, obs):
     assert len(stored()) == 120
 
 
-def test_recalibration_relabels_the_experts_rows_but_not_the_taught(earlier, obs):
+def test_stored_rows_never_change_and_each_run_keeps_its_calibration(earlier, obs):
     new = replace(BUNDLED, hi=BUNDLED.hi + 15)
-    with Recorder(DEMOS_PATH, new) as recorder:
-        assert "relabelled" in recorder.notes[0]
-        record(recorder, obs[:20], taught=True)
+    Path("new.json").write_text(new.to_json())
+    run_ok(*COLLECT, "--calibration", "new.json")
+    assert stored()[:100].tobytes() == earlier.tobytes()
     saved = np.load(DEMOS_PATH)
-    assert (saved["actions"][:100] == mapping.expert(obs[:100], new)).all()
-    assert (stored()["actions"][100:] == 0.5).all() and (stored()[:100] == earlier).all()
+    for run, text in zip(saved["calibration_runs"], saved["calibrations"], strict=True):
+        own = saved["run"] == run
+        calibration = mapping.Calibration.from_fields(json.loads(text), "")
+        expected = mapping.expert(saved["obs"][own], calibration)
+        assert saved["actions"][own] == pytest.approx(expected, abs=1e-6)
+    assert saved["calibrations"].tolist() == [BUNDLED.to_json(), new.to_json()]
+    assert saved["calibration"] == new.to_json()
 
 
 def test_files_combine_with_their_episodes_apart(earlier):
-    one = demos.load(DEMOS_PATH, BUNDLED)
-    assert demos.combine([one, one]).rows["episode"].tolist() == [0] * 100 + [1] * 100
+    one = demos.load(DEMOS_PATH)
+    assert demos.combine([one, one])["episode"].tolist() == [0] * 100 + [1] * 100
 
 
-def test_a_mirrored_bare_file_is_reflected_and_never_added_to(obs):
-    np.savez("bare.npz", obs=landmarks.reflect(obs), actions=np.full((621, 7), 0.25))
-    loaded = demos.load(Path("bare.npz"), BUNDLED)
-    assert loaded.bare and "mirrored" in loaded.notes[0]
+def test_a_mirrored_foreign_file_is_reflected_and_never_added_to(obs):
+    np.savez("foreign.npz", obs=landmarks.reflect(obs), actions=np.full((621, 7), 0.25))
+    loaded = demos.load(Path("foreign.npz"))
+    assert loaded.foreign and "mirrored" in loaded.notes[0]
     assert (loaded.rows["obs"] == obs).all() and (loaded.rows["actions"] == 0.25).all()
-    assert "cannot add" in refusal(*COLLECT, "--out", "bare.npz")
+    assert "cannot add" in refusal(*COLLECT, "--out", "foreign.npz")
 
 
 @pytest.mark.parametrize(
@@ -125,7 +136,7 @@ def test_a_mirrored_bare_file_is_reflected_and_never_added_to(obs):
         ({"obs": np.zeros((100, 63))}, "not poses"),
         ({"obs": np.array([{}] * 100)}, "damaged"),
         ({"calibration": "{"}, "calibration"),
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
     ],
 )
 def test_bad_demonstrations_are_refused_and_left_as_they_are(earlier, change, message):
@@ -148,8 +159,8 @@ def test_an_archive_past_the_limit_is_refused_unread():
 
 READERS = {
     "teleop_policy.pt": lambda path: Policy.load(path).layers[1],
-    "data/teleop_demos.npz": lambda path: demos.load(path, BUNDLED).rows["obs"],
-    bundled.RECORDING: lambda path: np.array([frame.world for frame in sources.Landmarks(path)]),
+    "data/teleop_demos.npz": lambda path: demos.load(path).rows["obs"],
+    bundled.RECORDING: lambda path: np.array([frame.world for frame in Landmarks(path)]),
 }
 
 

@@ -1,12 +1,17 @@
 """Files as each release wrote them. They must go on opening whole."""
 
+import shutil
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 from mapping import Calibration
+from rig import bundled
 from rig.hand import profiles
 from rig.policy import Policy
 from rig.records import demos
-from tests.support import ROOT
+from tests.support import ROOT, run_ok
 
 V1 = ROOT / "tests" / "stored" / "v1"
 
@@ -15,7 +20,7 @@ def test_version_1(monkeypatch):
     calibration = Calibration.load(V1 / "calibration.json")
     assert (calibration.lo[0], calibration.hi[6], calibration.side) == (6.05, 77.86, "right")
 
-    rows = demos.load(V1 / "demos.npz", calibration).rows  # the last two are in its journal
+    rows = demos.load(V1 / "demos.npz").rows  # the last two are in its journal
     assert rows["episode"].tolist() == [0, 0, 0, 0, 1, 1] == rows["taught"].tolist()
     assert (rows["actions"][:4, 3:] > 0.8).all() and (rows["actions"][4:] == 0.25).all()
 
@@ -27,3 +32,13 @@ def test_version_1(monkeypatch):
     monkeypatch.setattr(profiles, "profiles_path", lambda: V1 / "hands.json")
     profile = profiles.find_profile(profiles.load_profiles(), "emulator")
     assert profile.tolist() == [[3, 98], [0, 53], [0, 75]]
+
+
+def test_adding_to_a_file_of_version_1_keeps_all_that_it_held():
+    shutil.copytree(V1, "v1")
+    path = Path("v1/demos.npz")
+    before = demos.load(path)
+    run_ok("collect_teleop", "--headless", "--source", bundled.RECORDING, "--out", path)
+    after = demos.load(path)
+    assert after.rows[:6].tobytes() == before.rows.tobytes() and len(after.rows) > 500
+    assert after.calibrations[after.rows["run"][0]] == np.load(V1 / "demos.npz")["calibration"]

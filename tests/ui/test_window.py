@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
 
 import numpy as np
+import psutil
 import pytest
 from PIL import ImageGrab
 
@@ -16,22 +18,28 @@ from config import CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH, REARM_QUIET_S
 from rig import bundled
 from rig.records import demos
 from rig.ui import view
-from tests.support import BUNDLED, FIST, OPEN, WatchedHand, command, held, started, wait_for
+from tests.support import FIST, OPEN, WatchedHand, command, held, started, wait_for
 
 
-@pytest.fixture(scope="module", params=["640x480", "1920x1080"])
-def x_server(request):
+@contextmanager
+def x_session(size):
     if not all(map(shutil.which, ("Xvfb", "xdotool", "openbox"))):
         pytest.skip("needs Xvfb, xdotool and openbox")
-    screen = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", f"{request.param}x24"]
+    screen = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", f"{size}x24"]
     with started(screen, stderr=subprocess.DEVNULL) as server:
         display = f":{server.stdout.readline().strip()}"
         environment = os.environ | {"DISPLAY": display}
         with started(["openbox", "--startup", "echo ready"], env=environment) as manager:
             manager.stdout.readline()
-            yield display
+            yield display, server
         server.terminate()
         server.wait()
+
+
+@pytest.fixture(scope="module", params=["640x480", "1920x1080"])
+def x_server(request):
+    with x_session(request.param) as (display, _):
+        yield display
 
 
 class Screen:
@@ -138,7 +146,63 @@ def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, w
         screen.press("t")
         screen.wait_until("released")
         screen.press("q")
-    rows = demos.load(DEMOS_PATH, BUNDLED).rows
+    rows = demos.load(DEMOS_PATH).rows
     assert rows["taught"].all() and np.ptp(rows["t"]) == pytest.approx(3, abs=0.5)
     expected = np.add(poses.NAMED["pinch_middle"], [0, 0, 0, 0, 4, 0, 0])
     assert abs(poses.to_joints(rows["actions"]) - expected).max() < 0.01
+
+
+def test_no_special_key_acts_as_a_letter(screen, hand, world):
+    special = ["Down", "Left", "Up", "Right", "Prior", "Next", "Home", "End", "Insert", "Delete"]
+    special += ["F1", "F2", "F3", "KP_Down", "Menu"]
+    with screen.running("hand_mirror", "--source", held(world, FIST, 120), "--port", hand.port):
+        wait_for(hand.clenched)
+        screen.press("space")
+        wait_for(hand.released)
+        assert hand.stays_released()
+        screen.press(*special)
+        assert hand.stays_released()
+        screen.press("t")
+        wait_for(hand.clenched)
+        screen.press("q")
+
+
+def test_a_window_destroyed_from_outside_ends_the_stage_and_minimising_does_not(
+    screen, hand, world
+):
+    flags = ("--source", held(world, FIST, 120), "--port", hand.port)
+    with screen.running("hand_mirror", *flags) as stage:
+        wait_for(hand.clenched)
+        window = subprocess.check_output(["xdotool", "getactivewindow"], text=True).strip()
+        subprocess.run(["xdotool", "windowminimize", "--sync", window], check=True)
+        moved = len(hand.motions())
+        wait_for(lambda: len(hand.motions()) > moved + 100)
+        assert stage.poll() is None and hand.clenched()
+        subprocess.run(["xdotool", "windowclose", window], check=True)
+    assert hand.released()
+
+
+def test_a_hung_window_leaves_the_hand_to_ease_open(screen, hand, world):
+    flags = ("--source", held(world, FIST, 120), "--port", hand.port)
+    with screen.running("hand_mirror", *flags) as stage:
+        wait_for(hand.clenched)
+        children = psutil.Process(stage.pid).children()
+        next(child for child in children if "window" in str(child.cmdline())).suspend()
+        wait_for(hand.released)
+        stage.send_signal(signal.SIGINT)
+    assert hand.positions()[-1][3] < 5
+
+
+def test_a_dead_x_server_costs_no_file(world, monkeypatch):
+    np.savez("moves.npz", world=np.concatenate([world[:300:3], np.full((3000, 21, 3), np.nan)]))
+    flags = ("--calibrate", "--source", "moves.npz", "--log", "log.npz", "--record", "view.mp4")
+    with x_session("640x480") as (display, server):
+        monkeypatch.setenv("DISPLAY", display)
+        screen = Screen(display)
+        with started(command("hand_mirror", *flags)) as stage:
+            screen.wait_until("following")
+            screen.wait_until("no hand")
+            server.terminate()
+            assert stage.wait(30) == 1 and "window was lost" in stage.stderr.read()
+    assert mapping.Calibration.load(CALIBRATION_PATH).side == "right"
+    assert np.load("log.npz")["followed"].sum() > 20 and os.path.getsize("view.mp4") > 10_000

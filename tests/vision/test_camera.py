@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from config import DEMOS_PATH, UserError
-from rig.vision import camera, sources
+from rig.vision import camera, pacing
 from rig.vision.frame import Frame
 from tests.support import ROOT, started, wait_for
 
@@ -29,7 +29,7 @@ class FakeCapture:
         self.asked[name] = value
 
     def get(self, name):
-        return 30 if name == cv2.CAP_PROP_FPS else self.asked[name]
+        return 30 if name == cv2.CAP_PROP_FPS else self.asked.get(name, 0)
 
     def read(self):
         time.sleep(0.005)
@@ -101,13 +101,23 @@ def test_each_reason_for_no_picture_has_its_own_message(device, tmp_path, monkey
     assert "Privacy" in message()
 
 
+def test_a_setting_that_would_change_nothing_is_skipped(device, caplog):
+    device.asked = {cv2.CAP_PROP_FRAME_WIDTH: 640.0}
+    changed, original = [], device.set
+    device.set = lambda self, name, value: changed.append(name) or original(self, name, value)
+    with caplog.at_level("INFO"):
+        camera.Camera(0, (640, 480), 30).close()
+    assert changed == [cv2.CAP_PROP_FOURCC, cv2.CAP_PROP_FRAME_HEIGHT]
+    assert "Opening camera 0" in caplog.text
+
+
 def test_a_paced_file_keeps_time_and_skips_what_is_already_old(monkeypatch):
     clock = [100.0]
-    monkeypatch.setattr(sources.time, "perf_counter", lambda: clock[0])
-    monkeypatch.setattr(sources.time, "sleep", lambda s: clock.__setitem__(0, clock[0] + s))
+    monkeypatch.setattr(pacing.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(pacing.time, "sleep", lambda s: clock.__setitem__(0, clock[0] + s))
     for work_s, least in (0.001, 120), (0.03, 30):
         start, ages = clock[0], []
-        for frame in sources.paced(Frame(n / 120) for n in range(120)):
+        for frame in pacing.paced(Frame(n / 120) for n in range(120)):
             ages.append(clock[0] - start - frame.t)
             clock[0] += work_s
         assert len(ages) >= least and min(ages) > -1e-9 and max(ages) <= 1 / 120 + 1e-9

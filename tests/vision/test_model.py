@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from config import UserError
-from rig.native_log import without_noise
 from rig.vision import model
-from rig.vision.operator_hand import open_tracker
+from rig.vision.native_log import without_noise
+from rig.vision.setup import open_tracker
 
 
 @pytest.fixture
@@ -32,7 +32,8 @@ def served(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_the_model_is_fetched_once_with_a_progress_bar(served, capsys):
+def test_the_model_is_fetched_once_with_a_progress_bar(served, capsys, caplog):
+    caplog.set_level("INFO")
     assert model.load_networks().path.read_bytes() == served
     assert "100%" in capsys.readouterr().err
     Path("served.task").unlink()
@@ -40,10 +41,11 @@ def test_the_model_is_fetched_once_with_a_progress_bar(served, capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_a_wrong_download_falls_back_on_the_wheel(served, capsys):
+def test_a_wrong_download_falls_back_on_the_wheel(served, caplog):
+    caplog.set_level("INFO")
     Path("served.task").write_bytes(b"Please log in to this network")
     networks = model.load_networks()
-    assert "SHA-256" in capsys.readouterr().err
+    assert "SHA-256" in caplog.text
     assert model.hashlib.sha256(networks.hand).hexdigest() == model.WHEEL_MEMBERS[model.HAND][1]
 
 

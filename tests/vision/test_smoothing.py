@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rig.smoothing import Smoother
+from rig.vision.smoothing import Smoother
 
 
 def ours_and_usual(values, fps):

@@ -14,9 +14,10 @@ from rig.vision import tracker_litert
 from rig.vision.detection import Detection
 from rig.vision.frame import Frame
 from rig.vision.model import load_networks
-from rig.vision.operator_hand import OperatorHand, open_tracker
+from rig.vision.operator_hand import OperatorHand
 from rig.vision.pruning import pruned
-from rig.vision.sources import Video
+from rig.vision.setup import open_tracker
+from rig.vision.video import Video
 from tests.support import BUNDLED, FIST, OPEN, mirrored, refusal, run, run_ok
 
 

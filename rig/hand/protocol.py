@@ -1,0 +1,51 @@
+"""What the client and the driver's process say to each other, as lines of JSON.
+
+The client sends [number, command, joints or null]. The driver sends one greeting or one error, and
+then reports.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from rig.hand.state import State, Status
+from rig.helpers import UserError, config
+
+TORQUE_CAPS = (config.TORQUE_CAP,) * config.N_JOINTS
+ARRAYS = ("sent", "joints", "currents", "temperatures")
+
+
+class NotHomed(UserError):
+    """The hand must be homed before it is driven."""
+
+
+class Command(StrEnum):
+    FOLLOW = "follow"  # one target of a stream
+    HOLD = "hold"  # a target that stands until the next command
+    RELEASE = "release"
+    STOP = "stop"  # release, latched
+    REARM = "rearm"
+    TOGGLE = "toggle"  # the operator's key: stop, or re-arm
+    QUIT = "quit"
+
+
+@dataclass(frozen=True)
+class Settings:
+    port: str | None = None  # see ports.find_unit
+    sim: bool = False
+    slew: float = config.DEFAULT_SLEW
+    home: bool = False
+    torque_caps: tuple[int, ...] = TORQUE_CAPS
+    thumb_range: list[list[float]] | None = None  # in place of the unit's profile, to probe it
+    look_only: bool = False  # stop after the handshake: even a release would move the hand
+
+
+def encode_status(status: Status) -> dict[str, Any]:
+    arrays = {name: getattr(status, name).round(2).tolist() for name in ARRAYS}
+    return {"state": status.state, "message": status.message, **arrays}
+
+
+def decode_status(fields: dict[str, Any]) -> Status:
+    return Status(State(fields["state"]), fields["message"], *(np.array(fields[n]) for n in ARRAYS))

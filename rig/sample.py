@@ -1,0 +1,36 @@
+"""What one frame tells about the operator's hand, and what the robot should do about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rig.helpers import config, poses
+
+NO_CHANNELS = np.full(config.N_CHANNELS, np.nan, np.float32)
+NO_CHANNELS.flags.writeable = False  # many samples share it
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    t: float  # seconds, on the source's clock
+    problem: str  # why this frame is not followed, as advice to the operator; else empty
+    side: str  # of the operator's hand
+    channels: np.ndarray  # (7,) smoothed, 0..1. Those of the last followed frame; NaN before it
+    target: np.ndarray  # (7,) straight from the expert or the policy; NaN with no hand
+    image: np.ndarray | None = None  # BGR, unmirrored; a landmark file has none
+    world: np.ndarray | None = None  # (21, 3) landmarks in metres
+    pixels: np.ndarray | None = None  # (21, 2) landmarks in `image`
+    obs: np.ndarray | None = None  # (63,) the canonical pose
+    pose: str | None = None  # the name of the pose that the policy recognises
+    still: bool = False  # a photo, unrelated to the frame before
+    latency: float = 0.0  # seconds from the decoded frame to `channels`
+
+    @property
+    def followed(self) -> bool:
+        """Is there a believable hand to act on?"""
+        return not self.problem
+
+    @property
+    def joints(self) -> np.ndarray:
+        """(7,) degrees that `channels` ask for, within the default safe range."""
+        return poses.to_joints(self.channels)

@@ -1,0 +1,83 @@
+"""Recorded landmarks, or a log, as a source."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rig.files import checked_array, read_npz
+from rig.helpers import UserError, config, landmarks
+from rig.vision.frame import DEFAULT_FPS, SOURCE_KINDS, Frame
+
+VERSION = 1
+SAME_POSE_M = 0.015  # mean distance between the landmarks of one hand, a frame apart
+SLOWEST_FRAME_S = 2.0  # in milliseconds, even 240 fps has steps of 4
+
+
+class Landmarks:
+    kind = "landmarks"
+
+    def __init__(self, path: Path) -> None:
+        arrays = read_npz(path, "landmark recording", "world", VERSION, SOURCE_KINDS)
+        self._world = checked_array(path, arrays, "world", (-1, 21, 3), SOURCE_KINDS)
+        count = len(self._world)
+        if not count:
+            raise UserError(f"{path} holds no frames. {SOURCE_KINDS}")
+        defaults = {"t": np.arange(count) / DEFAULT_FPS, "still": np.zeros(count, bool)}
+        self._t, self._still = (
+            checked_array(path, defaults | arrays, name, (count,), "Give one value a frame.")
+            for name in defaults
+        )
+        self._t = self._t.astype(float)
+        if not (np.isfinite(self._t).all() and (np.diff(self._t) >= 0).all()):
+            raise UserError(f"{path}: `t` must be seconds that never go back. Correct or omit it.")
+        self._has_hand = np.isfinite(self._world).all(axis=(1, 2))
+        if "latency" not in arrays:  # our own logs have the right units, however they look
+            self._check_units(path)
+        self._sides = self._read_sides(path, arrays.get("side", np.array("right")))
+        self.description = f"{count} frames of landmarks"
+
+    def _check_units(self, path: Path) -> None:
+        steps = np.diff(self._t)[self._still[1:] == 0]
+        if len(steps) and (step := np.median(steps)) > SLOWEST_FRAME_S:
+            raise UserError(
+                f"{path}: `t` rises by {step:.4g} a frame, so it is not in seconds. If it is in "
+                "milliseconds, divide it by 1000."
+            )
+        hands = self._world[self._has_hand & self._world.any(axis=(1, 2))].astype(float)
+        wrist = hands[:, landmarks.WRIST]
+        palm = landmarks.length(hands[:, landmarks.MIDDLE_MCP] - wrist)
+        # In a picture, x and y are measured from a corner and depth from the wrist. World landmarks
+        # have their origin in the hand, or at a camera that is some way from it.
+        in_picture = (hands[..., :2] > 0).mean(axis=(1, 2)) > 0.8
+        in_picture &= (wrist[:, :2] > 0).all(axis=1) & (abs(wrist[:, 2]) < palm)
+        if in_picture.sum() > len(hands) / 2 or (len(hands) and not np.ptp(hands[..., 2])):
+            raise UserError(
+                f"{path}: `world` holds image coordinates, which distort the hand's angles. Save "
+                "3D landmarks in metres: in MediaPipe, hand_world_landmarks, not hand_landmarks."
+            )
+
+    def _read_sides(self, path: Path, stored: np.ndarray) -> np.ndarray:
+        count = len(self._world)
+        refusal = UserError(f'{path}: `side` must be "left" or "right", once or for each frame.')
+        if stored.shape not in ((), (1,), (count,)) or stored.dtype.kind not in "US":
+            raise refusal
+        sides = np.strings.lower(np.broadcast_to(stored.astype(str), count))
+        if not np.isin(sides[self._has_hand], config.SIDES).all():
+            raise refusal
+        # A hand that has hardly moved since the last frame has not become the other hand.
+        with np.errstate(all="ignore"):
+            moved = np.linalg.norm(np.diff(self._world, axis=0), axis=-1).mean(axis=-1)
+        same_hand = (moved < SAME_POSE_M) & (self._still[1:] == 0)
+        run = np.r_[0, np.cumsum(~same_hand)]
+        votes = np.bincount(run, np.where(sides == "left", -1, 1))[run]
+        return np.where(votes == 0, sides, np.where(votes > 0, "right", "left"))
+
+    def __iter__(self) -> Iterator[Frame]:
+        for t, world, side, still in zip(
+            self._t, self._world, self._sides, self._still, strict=True
+        ):
+            yield Frame(float(t), world=world, side=str(side), still=bool(still))
+
+    def close(self) -> None:
+        """No file is held open."""
