@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# PyTorch's CPU build of this release is what we test with. See the README to avoid the CUDA one.
+# The release that we test with. Where it has no wheel, pip chooses another.
 TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint bench bench-learning bench-scale soak
@@ -28,5 +28,6 @@ soak: .venv/ready
 .venv/ready: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install "$(TORCH)" -e ".[dev]"
+	$(BIN)/python -m pip install --only-binary=:all: "$(TORCH)" || echo "Going on with another torch."
+	$(BIN)/python -m pip install --prefer-binary -e ".[dev]"
 	touch $@

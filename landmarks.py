@@ -51,6 +51,13 @@ def bones(hand: np.ndarray) -> np.ndarray:
     return hand[..., CHAINS[:, 1:], :] - hand[..., CHAINS[:, :-1], :]
 
 
+def from_bones(digit_bones: np.ndarray) -> np.ndarray:
+    """(..., 5, 4, 3) -> (..., 63): the canonical pose of the hand that has these bones."""
+    hand = np.zeros((*digit_bones.shape[:-3], 21, 3), np.float32)
+    hand[..., CHAINS[:, 1:], :] = digit_bones.cumsum(axis=-2)
+    return extract_features(hand)
+
+
 def extract_features(world: ArrayLike, side: str = "right") -> np.ndarray:
     """(..., 21, 3) metres -> (..., 63) float32. A degenerate pose is no hand: all NaN."""
     if side not in SIDES:

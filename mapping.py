@@ -122,8 +122,12 @@ def read_invert(fields: dict, where: object) -> np.ndarray:
 
 def expert(obs: ArrayLike, calibration: Calibration) -> np.ndarray:
     """(..., 63) -> (..., 7) channels in 0..1. No hand (NaN) stays NaN."""
-    span = calibration.hi - calibration.lo
-    channels = ((raw_signals(obs) - calibration.lo) / span).clip(0, 1)
+    return normalise(raw_signals(obs), calibration)
+
+
+def normalise(raw: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """(..., 7) raw signals -> (..., 7) channels."""
+    channels = ((raw - calibration.lo) / (calibration.hi - calibration.lo)).clip(0, 1)
     return np.where(calibration.invert, 1 - channels, channels).astype(np.float32)
 
 

@@ -87,6 +87,12 @@ def as_joints(pose: str | ArrayLike) -> np.ndarray:
     return joints
 
 
+def name_of(joints: np.ndarray) -> str:
+    """The name of this pose if it has one, or else its angles as `parse` reads them."""
+    names = (name for name, named in NAMED.items() if np.allclose(joints, named, atol=0.01))
+    return next(names, ",".join(f"{angle:.0f}" for angle in joints))
+
+
 def parse(text: str) -> np.ndarray:
     """A pose's name, or seven angles with commas between -> joints in the default safe range."""
     joints = as_joints(text.strip("[]()").split(",") if "," in text else text)

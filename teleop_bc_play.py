@@ -26,6 +26,9 @@ from rig.ui.panel import Panel
 class Play(Stage):
     title = "Policy"
 
+    def panel(self, sample: Sample) -> Panel:
+        return Panel(bars={"command": sample.channels}, note=sample.pose or "")
+
 
 class Compare(Play):
     """Sets the raw policy against the raw expert, under the calibration that it learned from."""
@@ -44,7 +47,9 @@ class Compare(Play):
 
     def panel(self, sample: Sample) -> Panel:
         prompt = "Touch your thumb to a fingertip: that is where the two should differ."
-        return Panel(prompt, {"policy": sample.target, "expert": self._expert})
+        return Panel(
+            prompt, {"policy": sample.target, "expert": self._expert}, note=sample.pose or ""
+        )
 
     def table(self) -> str:
         differences = np.array(self._differences).reshape(-1, config.N_CHANNELS)
@@ -65,18 +70,22 @@ def main() -> None:
     parser.add_argument(
         "--compare", action="store_true", help="show expert and policy side by side"
     )
+    parser.add_argument("--force", action="store_true", help="let an unsafe policy drive a hand")
     args = parser.parse_args()
 
     train = cli.command("train_teleop_bc")
     if not args.policy.exists():
         raise UserError(f"There is no policy at {args.policy}. Make one with: {train}")
-    calibration = cli.load_calibration(args)
+    calibration, vision = cli.load_calibration(args), cli.vision(args)
+    force = args.force or args.no_robot or args.sim
     with (
         cli.open_outputs(args) as outputs,
-        Operator(args.source, args.hand, calibration, args.policy, cli.vision(args)) as operator,
+        Operator(args.source, args.hand, calibration, args.policy, vision, force) as operator,
     ):
         policy = operator.policy
         assert policy
+        for problem in policy.problems:
+            print(f"This policy failed a check in training: {problem}")
         if not calibration.labels_like(policy.calibration):
             print(
                 f"The calibration in {cli.calibration_path(args)} differs from the one this policy "

@@ -1,175 +1,197 @@
-"""Stage 2: clone the demonstrations into a policy.
+"""Stage 2: train a policy.
 
     python train_teleop_bc.py
     python train_teleop_bc.py --data monday.npz tuesday.npz --out both.pt
-    python train_teleop_bc.py --expert-only
+    python train_teleop_bc.py --plain
 
-A teacher (the expert, with the taught poses blended in) labels any pose for free. So the network
-learns from hands made up of parts of the recorded ones, and asks for more where it is still wrong.
+By default the network is distilled from a teacher: the expert, with the bundled pinches and your
+taught poses blended in. The teacher labels synthetic hands, and your recording only helps to make
+those. With --plain, the stored actions are cloned as they are.
 """
 
 import argparse
-from dataclasses import dataclass, field, replace
+import math
+from copy import deepcopy
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import config
-import landmarks
-import poses
-from config import UserError
+from config import N_CHANNELS, UserError
 from mapping import Calibration
 from rig import bundled, cli
 from rig.files import check_output
-from rig.learn import augmentation, report, splits, teacher
-from rig.policy import Policy
-from rig.records import demos
+from rig.learn import checks, dataset, report
+from rig.learn.dataset import Dataset, Distillation, Examples
+from rig.records import demos, takes
 from rig.terminal import entry_point
 
-MIN_FRAMES = 60  # enough to hold some out
-MIN_TAUGHT_FRAMES = 10
-EPOCHS, STEPS_PER_EPOCH = 60, 100
-PEAK_RATE, CLONING_RATE = 0.014, 0.003  # with a teacher, and without
-FIRST_EXAMPLES, LATER_EXAMPLES = 120_000, 32_000
-ASK_AT = (0.2, 0.4, 0.6)  # shares of the training after which the teacher is asked for more
-WRONG_PERCENTILES = (70, 95)  # these get neighbours made; the very worst are not real hands
-CHUNK = 4000  # poses made at a time, so that they stay in the processor's cache
+if TYPE_CHECKING:
+    from torch import nn
+
+    from rig.policy import Policy
+
+HIDDEN = 128  # units in each hidden layer
+EPOCHS, STEPS_PER_EPOCH, BATCH_SIZE = 50, 100, 256
+LEARNING_RATE, BETAS, WEIGHT_DECAY = 0.015, (0.9, 0.97), 0.03
+WARM_UP = 0.03  # share of the steps
+HUBER_DELTA = 0.01  # errors above this count linearly, so that rare odd hands do not dominate
+SYNTHETIC_PER_EPOCH, MOST_SYNTHETIC = 3500, 500_000  # hands for the teacher to label
+WHITENING_FLOOR = 0.05  # palms: directions with less spread than this are noise, and stay small
+# A few stored frames would be overfitted with whitening, or at the rate above.
+PLAIN_LEARNING_RATE, PLAIN_WHITENING_FLOOR = 0.01, 1.0
+# After the test, training goes on with all of the data: for this share of the epochs and the rate.
+FINAL_EPOCHS, FINAL_RATE = 0.2, 0.25
 
 
-@dataclass
-class Course:
-    """What there is to learn from. With no teacher, that is only `obs` and its `actions`."""
+def make_network() -> "nn.Sequential":
+    """Change it freely: the checkpoint records any sequence of torch.nn layers."""
+    from torch import nn
 
-    obs: np.ndarray
-    actions: np.ndarray
-    validation: tuple[np.ndarray, np.ndarray]
-    exam: report.Exam
-    label: teacher.Teacher | None = None
-    taught: list[np.ndarray] = field(default_factory=list)  # the frames of each lesson
-
-
-def plain_course(rows: np.ndarray, rng: np.random.Generator) -> Course:
-    train, validation, test = (rows[part] for part in splits.split(rows["episode"], rng))
-    exam = report.Exam(test["obs"], test["actions"], [], [], rows["actions"])
-    return Course(train["obs"], train["actions"], (validation["obs"], validation["actions"]), exam)
+    return nn.Sequential(
+        nn.Linear(63, HIDDEN),
+        nn.SiLU(),
+        nn.Linear(HIDDEN, HIDDEN),
+        nn.SiLU(),
+        nn.Linear(HIDDEN, N_CHANNELS),
+        nn.Sigmoid(),
+    )
 
 
-def taught_course(
-    rows: np.ndarray,
-    calibration: Calibration,
-    people: tuple[np.ndarray, np.ndarray],
-    expert_only: bool,
-    rng: np.random.Generator,
-) -> Course:
-    def split(frames: np.ndarray) -> list[np.ndarray]:
-        return [frames[part] for part in splits.split(np.zeros(len(frames)), rng)]
-
-    # Every source of frames is split three ways: training, validation, test.
-    mirrored = rows[~rows["taught"]]
-    own = [mirrored["obs"][part] for part in splits.split(mirrored["episode"], rng)]
-    takes = [(split(take["obs"]), take["actions"][0]) for take in taught_takes(rows)]
-    others, names = split(people[0]), split(people[1])
-
-    label, sources, taught = teacher.Teacher(calibration), [own], []
-    if not expert_only:
-        label = teacher.Teacher(
-            calibration,
-            teacher.pinch_lessons(others[0], names[0]),
-            teacher.own_lessons([(parts[0], action) for parts, action in takes]),
-        )
-        sources += [others, *(parts for parts, _ in takes)]
-        taught = [others[0][names[0] == name] for name in poses.PINCHES]
-        taught += [parts[0] for parts, _ in takes]
-    # Each source has an equal say in the made-up hands, however long it is.
-    seeds = [parts[0] for parts in sources[:2] if len(parts[0])]
-    obs = np.concatenate([rng.choice(frames, CHUNK) for frames in seeds])
-    validation = np.concatenate([parts[1] for parts in sources])
-    test = own[2] if len(mirrored) >= MIN_FRAMES else np.vstack([parts[2] for parts in sources])
-    pinches = [others[2][names[2] == name] for name in poses.PINCHES]
-    held_out_takes = [(parts[2], action) for parts, action in takes]
-    exam = report.Exam(test, label(test), pinches, held_out_takes, rows["actions"])
-    return Course(obs, label(obs), (validation, label(validation)), exam, label, taught)
+def whitening(obs: np.ndarray, floor: float) -> np.ndarray:
+    """(63, 63): turns the poses on to their principal axes, and gives each a spread of about 1."""
+    variances, axes = np.linalg.eigh(np.cov(obs.T))
+    return (axes / np.sqrt(variances + floor**2)).astype(np.float32)
 
 
-def taught_takes(rows: np.ndarray) -> list[np.ndarray]:
-    """The rows of each time that a pose was taught, oldest first."""
-    taught = rows[rows["taught"]]
-    changes = np.diff(taught["actions"], axis=0).any(axis=1) | (np.diff(taught["episode"]) != 0)
-    takes = np.split(taught, np.flatnonzero(changes) + 1) if len(taught) else []
-    if short := sum(len(take) < MIN_TAUGHT_FRAMES for take in takes):
-        print(f"Left out {short} taught poses held for fewer than {MIN_TAUGHT_FRAMES} frames.")
-    return [take for take in takes if len(take) >= MIN_TAUGHT_FRAMES]
+def rate_share(step: int, steps: int) -> float:
+    """The share of the full learning rate: a linear warm-up, then a linear decay to zero."""
+    progress = (step + 0.5) / steps
+    return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
 
-def imagine(course: Course, count: int, rng: np.random.Generator) -> np.ndarray:
-    """About `count` poses that nobody showed; with lessons, many of them on the way into one."""
-    batches = []
-    for number in range(count // CHUNK):
-        if number % 2:
-            batches.append(augmentation.recombined(course.obs, CHUNK, rng))
-            continue
-        starts = course.taught if course.taught and number % 6 else [course.obs]
-        start = np.concatenate([rng.choice(obs, CHUNK // len(starts)) for obs in starts])
-        batches.append(augmentation.on_the_way(start, rng.choice(course.obs, len(start)), rng))
-    obs = np.concatenate(batches)
-    return obs[landmarks.possible(obs)]
-
-
-def train(course: Course, calibration: Calibration, epochs: int, seed: int) -> Policy:
-    """The state of the network that did best on the validation frames."""
+def fit(
+    policy: "Policy", examples: Examples, validation: Examples | None, epochs: int, rate: float
+) -> dict[str, list[float]]:
+    """Returns each epoch's losses. With a validation set, the best epoch's weights are kept."""
+    import torch
     from tqdm import trange
 
-    from rig.learn.network import Network
-
-    rng, label = np.random.default_rng(seed), course.label
-    obs, actions = course.obs, course.actions
-    if label:
-        imagined = imagine(course, FIRST_EXAMPLES, rng)
-        obs, actions = np.vstack([obs, imagined]), np.vstack([actions, label(imagined)])
-    network = Network(obs, seed, few_examples=label is None)
-    network.add_examples(obs, actions)
-
-    progress = (np.arange(epochs * STEPS_PER_EPOCH) + 0.5) / (epochs * STEPS_PER_EPOCH)
-    schedule = np.minimum(progress * 40, 1.3 * (1 - progress)).clip(max=1)  # warm up, then anneal
-    rates = schedule.reshape(epochs, -1) * (PEAK_RATE if label else CLONING_RATE)
+    network = policy.network
+    inputs, actions = policy.inputs(examples[0]), torch.tensor(examples[1].copy())
+    loss_function = torch.nn.SmoothL1Loss(beta=HUBER_DELTA)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), rate, BETAS, weight_decay=WEIGHT_DECAY, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: rate_share(step, epochs * STEPS_PER_EPOCH)
+    )
     losses: dict[str, list[float]] = {"training": [], "validation": []}
-    best, best_epoch = network.policy(calibration), 0
-    for epoch in (bar := trange(epochs, desc="Training", unit="epoch", mininterval=0.5)):
-        if label and epoch in [round(share * epochs) for share in ASK_AT]:
-            fresh = imagine(course, LATER_EXAMPLES, rng)
-            labels = label(fresh)
-            errors = network.squared_errors(fresh, labels)
-            low, high = np.percentile(errors, WRONG_PERCENTILES)
-            worst = (low < errors) & (errors < high)
-            nearby = augmentation.near(fresh[worst].repeat(2, axis=0), rng)
-            nearby = nearby[landmarks.possible(nearby)]
-            network.add_examples(np.vstack([fresh, nearby]), np.vstack([labels, label(nearby)]))
-        losses["training"].append(network.train(rates[epoch]))
-        losses["validation"].append(float(network.squared_errors(*course.validation).mean()))
-        if losses["validation"][-1] <= min(losses["validation"]):
-            best, best_epoch = network.policy(calibration), epoch
-        bar.set_postfix(validation_mse=f"{losses['validation'][-1]:.5f}", refresh=False)
-    return replace(best, metrics={"losses": losses, "best_epoch": best_epoch, "seed": seed})
+    best = network.state_dict()
+    title = "Training" if validation else "On all frames"
+    for _ in trange(epochs, desc=title, unit="epoch", mininterval=0.5):
+        network.train()
+        total = 0.0
+        for batch in torch.randint(len(inputs), (STEPS_PER_EPOCH, BATCH_SIZE)):
+            loss = loss_function(network(inputs.index_select(0, batch)), actions[batch])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            total += loss.item()
+        network.eval()
+        losses["training"].append(total / STEPS_PER_EPOCH)
+        if validation:
+            predicted, wanted = policy(validation[0]), validation[1].copy()
+            losses["validation"].append(
+                loss_function(*map(torch.tensor, (predicted, wanted))).item()
+            )
+            if losses["validation"][-1] == min(losses["validation"]):
+                best = deepcopy(network.state_dict())
+    network.load_state_dict(best)
+    return losses
 
 
-def load_course(args: argparse.Namespace, calibration: Calibration) -> Course:
-    paths = dict.fromkeys(path.resolve() for path in args.data)  # a file given twice would leak
-    files = [demos.load(path) for path in paths]
-    for note in (note for file in files for note in file.notes):
+def train(
+    data: Dataset, calibration: Calibration, epochs: int, seed: int
+) -> "tuple[Policy, report.Scores]":
+    """Train, score on the test set, then learn from every frame."""
+    import torch
+
+    from rig.policy import Policy
+
+    # Matrices this small gain little from threads, which all stall when one loses its core.
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    has_teacher = isinstance(data.training, Distillation)
+    rate = LEARNING_RATE if has_teacher else PLAIN_LEARNING_RATE
+    floor = WHITENING_FLOOR if has_teacher else PLAIN_WHITENING_FLOOR
+    synthetic = min(SYNTHETIC_PER_EPOCH * epochs, MOST_SYNTHETIC)
+
+    obs, actions = data.training.examples(synthetic, rng)
+    policy = Policy(make_network(), obs.mean(axis=0), whitening(obs, floor), calibration)
+    losses = fit(policy, (obs, actions), data.validation, epochs, rate)
+    scores = report.score(policy, data, calibration)
+
+    examples = data.everything.examples(synthetic // 3, rng)
+    fit(policy, examples, None, math.ceil(FINAL_EPOCHS * epochs), FINAL_RATE * rate)
+    problems = checks.check(policy, data, calibration)
+    policy.taught = data.regions
+    policy.metrics = scores.metrics() | {
+        "losses": losses,
+        "best_epoch": int(np.argmin(losses["validation"])),
+        "seed": seed,
+        "problems": [problem.text for problem in problems],
+        "safe": not any(problem.unsafe for problem in problems),
+    }
+    return policy, scores
+
+
+def load_data(args: argparse.Namespace, calibration: Calibration) -> Dataset:
+    paths = {path.resolve(): path for path in args.data}.values()  # a file given twice would leak
+    files = {path: demos.load(path) for path in paths}
+    for note in (note for file in files.values() for note in file.notes):
         print(note)
-    rows = demos.combine(files)
-    rows = rows[~rows["taught"]] if args.expert_only else rows
-    if len(rows) < MIN_FRAMES:
+    rows = demos.combine(list(files.values()))
+    ours = np.concatenate([np.full(len(file.rows), not file.foreign) for file in files.values()])
+    taught = []
+    if args.expert_only:
+        rows, ours = rows[~rows["taught"]], ours[~rows["taught"]]
+    else:
+        names = {path: str(path) * (len(files) > 1) for path in files}
+        every_take = [
+            t for path, file in files.items() for t in takes.split(file.rows, names[path])
+        ]
+        taught = dataset.taught_poses(every_take, args.replace)
+    if len(rows) < dataset.FEWEST_FRAMES:
         raise UserError(
-            f"Too few frames to train on: {len(rows)}, and at least {MIN_FRAMES} are needed. "
-            f"Record more with: {cli.command('collect_teleop')}"
+            f"Too few frames to train on: {len(rows)}, and at least {dataset.FEWEST_FRAMES} are "
+            f"needed. Record more with: {cli.command('collect_teleop')}"
         )
     print(f"Frames: {len(rows)}. Episodes: {len(np.unique(rows['episode']))}.")
     rng = np.random.default_rng(args.seed)
-    if any(file.foreign for file in files):
+    if args.plain:
+        return dataset.as_stored(rows, taught, rng)
+    dataset.refuse_conflicts(taught)
+    if not ours.all():
         print("Some actions come with no calibration, so this is plain cloning, with no teacher.")
-        return plain_course(rows, rng)
-    return taught_course(rows, calibration, bundled.people(), args.expert_only, rng)
+        return dataset.as_stored(dataset.reconciled(rows, ours, taught, calibration), taught, rng)
+    people = None if args.expert_only else bundled.people()
+    return dataset.with_teacher(rows, taught, people, calibration, rng)
+
+
+def save(policy: "Policy", path: Path) -> Path:
+    """A policy with problems never replaces a good one. Returns where it went."""
+    try:
+        earlier = policy.load(path)
+    except UserError:
+        earlier = None  # if there is a file, it is not ours to replace
+    if policy.problems and earlier and not earlier.problems:
+        return save(policy, path.with_suffix(f".failed{path.suffix}"))
+    policy.save(path, keep_old=earlier is None)
+    return path
 
 
 @entry_point
@@ -180,7 +202,9 @@ def main() -> None:
         help=f"demonstrations to train on (default {config.DEMOS_PATH})")  # fmt: skip
     add("--out", type=Path, default=config.POLICY_PATH, metavar="FILE",
         help="where the checkpoint goes (default %(default)s)")  # fmt: skip
+    add("--plain", action="store_true", help="clone the stored actions as they are: no teacher")
     add("--expert-only", action="store_true", help="leave out all taught poses, bundled ones too")
+    add("--replace", action="store_true", help="let any take replace a standard pose")
     add("--epochs", type=cli.number(int, 1, 10_000), default=EPOCHS,
         help=f"of {STEPS_PER_EPOCH} steps each (default %(default)s)")  # fmt: skip
     add("--seed", type=cli.number(int, 0, 2**32 - 1), default=0, help="default %(default)s")
@@ -188,14 +212,17 @@ def main() -> None:
 
     check_output(args.out, "--out", ".pt")
     calibration = cli.load_calibration(args)
-    course = load_course(args, calibration)
-    policy = train(course, calibration, args.epochs, args.seed)
-    metrics, text = report.assess(policy, course.exam)
-    policy.metrics.update(metrics)
-    print(text)
-    policy.save(args.out)
-    print(f"Saved {args.out}.")
-    report.save_picture(args.out.with_suffix(".png"), policy, course.exam)
+    policy, scores = train(load_data(args, calibration), calibration, args.epochs, args.seed)
+    saved = save(policy, args.out)
+    print(scores.text())
+    for problem in policy.problems:
+        print(f"Failed a check: {problem}")
+    if not policy.is_safe:
+        print("This policy is not safe. It will not drive a real hand without --force.")
+    print(f"Saved {saved}, after learning from the held-out frames too.")
+    report.save_picture(saved.with_suffix(".png"), scores, policy.metrics)
+    if saved != args.out:
+        raise UserError(f"The new policy failed a check, so {args.out} is as it was.")
     chosen = cli.unless_default("--policy", args.out, config.POLICY_PATH)
     cli.print_next(args, "teleop_bc_play", "--no-robot", "--compare", *chosen)
 

@@ -11,8 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from numbers import Real
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -76,7 +75,8 @@ class Operator:
     `source` is a camera's number, a video, photos or a landmark file. `hand` is "left" or "right";
     the default is the calibrated one. `calibration` is a file or a Calibration; the default is
     calibration.json here, or else the bundled one. `policy` is a checkpoint, or any function from a
-    canonical pose to channels; the default is the expert.
+    canonical pose to channels; the default is the expert. A policy that training found unsafe is
+    refused without `force`.
     """
 
     def __init__(
@@ -86,6 +86,7 @@ class Operator:
         calibration: FilePath | Calibration | None = None,
         policy: FilePath | Controller | None = None,
         vision: VisionSettings | None = None,
+        force: bool = False,
     ) -> None:
         if hand not in (None, *config.SIDES):
             raise UserError(f'hand must be "left", "right" or None, not {hand!r}.')
@@ -94,19 +95,15 @@ class Operator:
         self.calibration = calibration
         self.controller: Controller = partial(mapping.expert, calibration=calibration)
         self.policy: Policy | None = None
-        vision = vision or VisionSettings()
+        vision, is_file = vision or VisionSettings(), isinstance(policy, str | os.PathLike)
         with ExitStack() as cleanup, ThreadPoolExecutor(1) as background:
             # Importing torch takes as long as opening a camera, so do both at once.
-            loading = background.submit(_load_controller, policy) if policy else None
-            self._source = cleanup.enter_context(closing(open_source(source, vision)))
-            if self._source.kind == "landmarks":  # it holds one hand, so there is none to prefer
-                self._hand = OperatorHand(None, hand)
-            else:
-                tracker = open_tracker(vision.tracker, vision.model, self._source.kind == "photos")
-                cleanup.callback(tracker.close)
-                self._hand = OperatorHand(tracker, hand or calibration.side)
-            if loading:
-                self.controller, self.policy = loading.result()
+            loading = background.submit(_load_policy, policy) if is_file else None
+            try:
+                self._open(source, hand, vision, cleanup)
+            finally:  # a bad policy is named first, as if it had been loaded first
+                if policy is not None:
+                    self._use(loading.result() if loading else policy, force)
             self._cleanup = cleanup.pop_all()
         self.description = self._source.description
         self.is_live = self._source.kind == "camera"
@@ -150,6 +147,29 @@ class Operator:
         with self._in_use:
             self._cleanup.close()
 
+    def _open(
+        self, source: int | FilePath, side: str | None, vision: VisionSettings, cleanup: ExitStack
+    ) -> None:
+        self._source = cleanup.enter_context(closing(open_source(source, vision)))
+        if self._source.kind == "landmarks":  # it holds one hand, so there is none to prefer
+            self._hand = OperatorHand(None, side)
+        else:
+            tracker = open_tracker(vision.tracker, vision.model, self._source.kind == "photos")
+            cleanup.callback(tracker.close)
+            self._hand = OperatorHand(tracker, side or self.calibration.side)
+
+    def _use(self, policy: Any, force: bool) -> None:
+        if not callable(policy):
+            raise UserError(f"policy must be a checkpoint's path or a function, not {policy!r}.")
+        self.controller = policy
+        if hasattr(policy, "recognise"):
+            self.policy = policy
+            if not (policy.is_safe or force):
+                raise UserError(
+                    f"Training found this policy unsafe. {policy.problems[0]} To let it drive a "
+                    "hand all the same, pass --force (in Python, force=True)."
+                )
+
     def _next_frame(self) -> Frame | None:
         with self._in_use:
             return None if self._stopped else next(self._frames, None)
@@ -175,13 +195,11 @@ class Operator:
             seen.obs,
             still=frame.still,
             latency=time.perf_counter() - decoded_at,
+            recognise=self.policy.recognise if self.policy else None,
         )
 
 
-def _load_controller(policy: FilePath | Controller) -> "tuple[Controller, Policy | None]":
-    if callable(policy):
-        return policy, None
+def _load_policy(path: Any) -> "Policy":
     from rig.policy import Policy
 
-    loaded = Policy.load(Path(policy))
-    return loaded, loaded
+    return Policy.load(path)

@@ -1,14 +1,27 @@
 """Landmarks that ship with the code. tools/measure_bundled.py makes them; NOTICE credits them."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-PEOPLE = Path(__file__).with_name("people.npz")  # about 125 people: four pinches, six other poses
+from rig.helpers import poses
+
+PEOPLE = Path(__file__).with_name("people.npz")  # about 125 people, who each sign the ten digits
 RECORDING = Path(__file__).with_name("recording.npz")  # 21 s of one hand, as a landmark source
+POSE_OF_DIGIT = {1: "pointing", 5: "open"} | dict(zip((9, 8, 7, 6), poses.PINCHES, strict=True))
 
 
-def people() -> tuple[np.ndarray, np.ndarray]:
-    """(N, 63) poses, person by person, and the name of the pinch that each shows, or ""."""
+@dataclass(frozen=True)
+class People:
+    obs: np.ndarray  # (N, 63), person by person
+    pose: np.ndarray  # (N,) a name from POSE_OF_DIGIT, or empty
+
+    def __getitem__(self, rows: np.ndarray) -> "People":
+        return People(self.obs[rows], self.pose[rows])
+
+
+def people() -> People:
     with np.load(PEOPLE) as stored:
-        return stored["obs"].astype(np.float32), stored["pose"]
+        names = [POSE_OF_DIGIT.get(digit, "") for digit in stored["digit"].tolist()]
+        return People(stored["obs"].astype(np.float32), np.array(names))

@@ -1,104 +1,176 @@
-"""The trained policy and its checkpoint. Playback reads the .pt without torch, which saves 2 s."""
+"""The trained policy, and its checkpoint, which describes the network that it holds."""
 
+import inspect
 import io
 import json
-import pickle
-import zipfile
-from collections import OrderedDict
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
+from torch import nn
 
+from rig import bundled
 from rig.files import open_archive, replacing
-from rig.helpers import Calibration, mapping
+from rig.helpers import Calibration, UserError, config, mapping
+from rig.learn import regions, shapes
+from rig.learn.regions import PinchRegion, TaughtRegion
 
-VERSION = 1
-SIZES = (63, 128, 128, 7)
+VERSION = 2
 REMEDY = "Make one with train_teleop_bc.py, or name another with --policy."
+# Format 1 did not describe its network, which was always this.
+LAYERS_1 = [{"type": name} for name in ("Linear", "SiLU", "Linear", "SiLU", "Linear", "Sigmoid")]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Policy:
-    """Whitening, two SiLU layers and a sigmoid output."""
-
+    network: nn.Sequential
     mean: np.ndarray  # (63,)
     whitening: np.ndarray  # (63, 63)
-    layers: list[np.ndarray]  # (inputs + 1, outputs) each: weights, then a row of biases
     calibration: Calibration
+    taught: Sequence[TaughtRegion] = ()  # for `recognise` alone: the network gives the commands
     metrics: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, obs: ArrayLike) -> np.ndarray:
         """(..., 63) -> (..., 7) channels. No hand (NaN) stays NaN."""
-        values = (np.asarray(obs, np.float32) - self.mean) @ self.whitening
-        for layer in self.layers:
-            summed = values @ layer[:-1] + layer[-1]
-            sigmoid = 0.5 + 0.5 * np.tanh(0.5 * summed)  # this form cannot overflow
-            values = summed * sigmoid
-        return sigmoid
+        obs = np.asarray(obs)
+        values = self.inputs(obs.reshape(-1, obs.shape[-1]))
+        for layer in self.network:  # calling a module looks for hooks, which costs a frame 0.1 ms
+            values = layer.forward(values)
+        return values.detach().numpy().reshape(*obs.shape[:-1], config.N_CHANNELS)
 
-    def save(self, path: Path) -> None:
-        import torch
+    def inputs(self, obs: ArrayLike) -> torch.Tensor:
+        """What the network takes: the pose, whitened."""
+        return torch.from_numpy((np.asarray(obs, np.float32) - self.mean) @ self.whitening)
 
+    def recognise(self, obs: np.ndarray) -> str | None:
+        """The name of the taught pose or bundled pinch that this (63,) pose shows, if any."""
+        return regions.recognise(shapes.measures(obs), self.taught, self._pinches)
+
+    @cached_property
+    def _pinches(self) -> list[PinchRegion]:
+        return regions.pinch_regions(bundled.people()) if self.metrics.get("pinches_closed") else []
+
+    @property
+    def problems(self) -> list[str]:
+        """What training found wrong with it."""
+        return list(self.metrics.get("problems", ()))
+
+    @property
+    def is_safe(self) -> bool:
+        """False if training saw it give a common hand shape a very wrong command."""
+        return bool(self.metrics.get("safe", True))
+
+    def save(self, path: Path, keep_old: bool = False) -> None:
+        linear = [layer for layer in self.network if isinstance(layer, nn.Linear)]
         checkpoint = {
             "version": VERSION,
             "input_mean": torch.tensor(self.mean).contiguous(),
             "input_whitening": torch.tensor(self.whitening).contiguous(),
-            "weights": [torch.tensor(layer).contiguous() for layer in self.layers],
+            "layers": [_describe(layer) for layer in self.network],
+            "weights": [_weights_and_bias(layer) for layer in linear],
             "calibration": json.loads(self.calibration.to_json()),
+            "poses": [
+                {"name": region.name}
+                | {name: torch.tensor(getattr(region, name)) for name in _REGION_ARRAYS}
+                for region in self.taught
+            ],
             "metrics": self.metrics,
         }
         content = io.BytesIO()  # torch would turn a full disk into an error of its own
         torch.save(checkpoint, content)
-        with replacing(path) as file:
+        self._check_reads_back(content.getvalue())
+        with replacing(path, keep_old) as file:
             file.write(content.getvalue())
 
+    def _check_reads_back(self, content: bytes) -> None:
+        obs = bundled.people().obs[::50]
+        try:
+            copy = self._from_checkpoint(torch.load(io.BytesIO(content), weights_only=True), "it")
+            if not np.allclose(copy(obs), self(obs), atol=1e-4):
+                raise ValueError("it would give other commands")
+        except Exception as error:
+            raise UserError(
+                f"This network cannot be saved ({error}). It must be one nn.Sequential of torch.nn "
+                "layers, from 63 inputs to 7 outputs, with finite weights."
+            ) from error
+
     @classmethod
-    def load(cls, path: str | Path) -> "Policy":
+    def load(cls, path: str | os.PathLike[str]) -> "Policy":
         with open_archive(Path(path), "policy checkpoint", REMEDY) as archive:
+            if archive.testzip():  # torch does not look at the checksums
+                raise ValueError("a checksum is wrong")
             try:
-                stored = _CheckpointReader(archive).load()
+                return cls._from_checkpoint(torch.load(path, "cpu", weights_only=True), path)
+            except UserError:
+                raise
             except Exception as error:  # a pickle can fail in any way at all
-                raise ValueError(error) from error
-            mapping.check_version(path, stored["version"], VERSION)
-            arrays = [stored["input_mean"], stored["input_whitening"], *stored["weights"]]
-            layer_shapes = [(n + 1, m) for n, m in zip(SIZES, SIZES[1:], strict=False)]
-            if [np.shape(array) for array in arrays] != [(63,), (63, 63), *layer_shapes]:
-                raise ValueError("its network has another shape")
-            if not all(np.isfinite(array).all() for array in arrays):
-                raise ValueError("its weights are not finite")
-            calibration = Calibration.from_fields(dict(stored["calibration"]), path)
-            return cls(arrays[0], arrays[1], arrays[2:], calibration, stored["metrics"])
+                raise ValueError(_first_cause(error)) from error
+
+    @classmethod
+    def _from_checkpoint(cls, stored: dict[str, Any], where: object) -> "Policy":
+        mapping.check_version(where, stored["version"], VERSION)
+        weights = iter(stored["weights"])
+        layers = LAYERS_1 if stored["version"] == 1 else stored["layers"]
+        policy = cls(
+            nn.Sequential(*(_build(layer, weights) for layer in layers)).eval(),
+            stored["input_mean"].float().numpy(),
+            stored["input_whitening"].float().numpy(),
+            Calibration.from_fields(dict(stored["calibration"]), where),
+            [
+                TaughtRegion(str(pose["name"]), *(pose[name].numpy() for name in _REGION_ARRAYS))
+                for pose in stored.get("poses", ())
+            ],
+            dict(stored["metrics"]),
+        )
+        try:
+            trial = policy(np.zeros(63))
+        except (RuntimeError, ValueError) as error:
+            raise ValueError("its network has another shape") from error
+        if not np.isfinite(trial).all():
+            raise ValueError("its weights are not finite")
+        return policy
 
 
-def _tensor(
-    storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: object
-) -> np.ndarray:
-    # The constructor checks that the view stays inside the storage.
-    size = storage.itemsize
-    return np.ndarray(shape, storage.dtype, storage, offset * size, [s * size for s in strides])
+_REGION_ARRAYS = ("action", "examples", "rivals")
 
 
-class _CheckpointReader(pickle.Unpickler):
-    """Reads what torch.save wrote, allowing nothing but plain data and float32 tensors."""
+def _first_cause(error: Exception) -> str:
+    """Torch's refusal runs to several lines, and advises turning its protection off."""
+    before, marker, after = str(error).partition("Unsupported global: ")
+    return f"it holds a {after.split()[1]}" if marker else before.partition("\n")[0][:100]
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
-        self._folder = archive.namelist()[0].partition("/")[0]
-        super().__init__(io.BytesIO(archive.read(f"{self._folder}/data.pkl")))
 
-    def find_class(self, module: str, name: str) -> Any:
-        allowed = {
-            "torch._utils._rebuild_tensor_v2": _tensor,
-            "torch.FloatStorage": "<f4",
-            "collections.OrderedDict": OrderedDict,
-        }
-        if f"{module}.{name}" not in allowed:
-            raise pickle.UnpicklingError(f"it holds a {module}.{name}")
-        return allowed[f"{module}.{name}"]
+def _weights_and_bias(layer: nn.Linear) -> torch.Tensor:
+    bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
+    return torch.vstack([layer.weight.T, bias]).detach()
 
-    def persistent_load(self, storage: Any) -> np.ndarray:
-        _, dtype, key, *_ = storage
-        return np.frombuffer(self._archive.read(f"{self._folder}/data/{key}"), dtype)
+
+def _describe(layer: nn.Module) -> dict[str, Any]:
+    """Its class in torch.nn, and what that is built from. Linear layers are in "weights"."""
+    if isinstance(layer, nn.Linear):
+        return {"type": "Linear"}
+    names = inspect.signature(type(layer)).parameters
+    values = {name: getattr(layer, name, None) for name in names}
+    arguments = {n: v for n, v in values.items() if isinstance(v, int | float | str | tuple)}
+    return {"type": type(layer).__name__, "arguments": arguments, "state": dict(layer.state_dict())}
+
+
+def _build(description: dict[str, Any], weights: Any) -> nn.Module:
+    kind = getattr(nn, description["type"])
+    arguments, state = description.get("arguments", {}), description.get("state", {})
+    if kind is nn.Linear:
+        matrix = next(weights).float()
+        arguments = {"in_features": len(matrix) - 1, "out_features": matrix.shape[1]}
+        state = {"weight": matrix[:-1].T.contiguous(), "bias": matrix[-1]}
+    if not issubclass(kind, nn.Module):
+        raise ValueError(f"{description['type']} is no layer")
+    with torch.device("meta"):  # takes no memory and no random numbers: the weights come next
+        layer: nn.Module = kind(**arguments)
+    layer.load_state_dict(state, assign=True)
+    return layer.requires_grad_(False)

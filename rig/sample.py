@@ -1,6 +1,7 @@
 """What one frame tells about the operator's hand, and what the robot should do about it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,9 +22,9 @@ class Sample:
     world: np.ndarray | None = None  # (21, 3) landmarks in metres
     pixels: np.ndarray | None = None  # (21, 2) landmarks in `image`
     obs: np.ndarray | None = None  # (63,) the canonical pose
-    pose: str | None = None  # the name of the pose that the policy recognises
     still: bool = False  # a photo, unrelated to the frame before
     latency: float = 0.0  # seconds from the decoded frame to `channels`
+    recognise: Callable[[np.ndarray], str | None] | None = field(default=None, repr=False)
 
     @property
     def followed(self) -> bool:
@@ -34,3 +35,10 @@ class Sample:
     def joints(self) -> np.ndarray:
         """(7,) degrees that `channels` ask for, within the default safe range."""
         return poses.to_joints(self.channels)
+
+    @property
+    def pose(self) -> str | None:
+        """The name of the pose that the policy recognises. Worked out only when asked for."""
+        if self.recognise is None or self.obs is None or not self.followed:
+            return None
+        return self.recognise(self.obs)

@@ -144,9 +144,10 @@ def test_help_imports_nothing_heavy(script):
     assert imported_by(script, "--help") & (HEAVY | {"argparse"}) == {"argparse"}
 
 
-def test_playback_needs_no_torch(trained):
-    flags = (*RECORDING, "--no-robot", "--policy", trained / POLICY_PATH)
-    assert imported_by("teleop_bc_play", *flags) & {"torch", "cv2"} == {"cv2"}
+@pytest.mark.parametrize("script", ["hand_mirror", "collect_teleop"])
+def test_stages_0_and_1_need_no_torch(script):
+    teach = ["--teach", "pinch_index@313-330"] * (script == "collect_teleop")
+    assert imported_by(script, *RECORDING, "--no-robot", *teach) & {"torch", "cv2"} == {"cv2"}
 
 
 def test_the_default_tracker_needs_no_mediapipe(footage):

@@ -11,7 +11,6 @@ import numpy as np
 import config
 import landmarks
 import mapping
-import poses
 from rig import bundled
 from rig.vision.detection import Tracker
 from rig.vision.operator_hand import OperatorHand
@@ -19,7 +18,6 @@ from rig.vision.photos import Photos, read_photo
 from rig.vision.setup import open_tracker
 from rig.vision.video import Video
 
-PINCH_OF_DIGIT = dict(zip((9, 8, 7, 6), poses.PINCHES, strict=True))
 DIGITS_CREDIT = (
     "Measured from the Sign Language Digits Dataset (Apache-2.0), collected and labelled by Arda "
     "Mavi and Zeynep Dikle with the students of Ankara Ayrancı Anadolu High School"
@@ -40,8 +38,7 @@ def measure_people(tracker: Tracker, digits: Path) -> dict[str, np.ndarray]:
                         rows.append((int(path.stem.removeprefix("IMG_")), digit, obs))
     rows.sort(key=lambda row: row[0])  # one person's photos have consecutive numbers
     photo, digit_of, obs = map(np.array, zip(*rows, strict=True))
-    pose = np.array([PINCH_OF_DIGIT.get(digit, "") for digit in digit_of])
-    return {"obs": obs.astype(np.float16), "pose": pose, "digit": digit_of, "photo": photo}
+    return {"obs": obs.astype(np.float16), "digit": digit_of, "photo": photo}
 
 
 def default_calibration(people: dict[str, np.ndarray]) -> mapping.Calibration:

@@ -1,19 +1,17 @@
-"""Poses that nobody showed, made from the parts of poses that somebody did."""
+"""Synthetic hand poses, made from the parts of real ones."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from rig.helpers import landmarks
 
+CHUNK = 2000  # poses made at a time, so that they stay in the processor's cache
+RECIPE = ("recombined", "from special", "recombined", "from special", "recombined", "from real")
 BONE_LENGTH_SPREAD = 0.10  # standard deviation of a bone's log length
 DIGIT_TURN_RAD = 0.15  # of a whole digit about its base
 BONE_TURN_RAD = 0.14  # of each bone on its own
 PALM_TURN_RAD = 0.04  # of the bones from the wrist to each digit's base
-
-
-def _poses(bones: np.ndarray) -> np.ndarray:
-    hand = np.zeros((len(bones), 21, 3), np.float32)
-    hand[:, 1:] = bones.cumsum(axis=2).reshape(-1, 20, 3)
-    return landmarks.extract_features(hand)
 
 
 def _noise(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -49,17 +47,31 @@ def recombined(obs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     first, second = (bones[rng.integers(len(obs), size=(count, 5)), digit] for _ in range(2))
     mixed = _between(first, second, rng.uniform(-0.15, 0.6, (count, 5, 1, 1)))
     mixed[:, :, 0] = bones[rng.integers(len(obs), size=count), :, 0]  # one palm, kept whole
-    return _poses(_vary(mixed, rng.uniform(0.2, 1.5, count), rng))
+    return landmarks.from_bones(_vary(mixed, rng.uniform(0.2, 1.5, count), rng))
 
 
 def on_the_way(start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each pose of `start`, moved a random part of the way to its partner in `end`."""
     first, second = (landmarks.bones(landmarks.points(obs)) for obs in (start, end))
     mixed = _between(first, second, rng.random((len(start), 1, 1, 1)) ** 2)
-    return _poses(_vary(mixed, rng.uniform(0.0, 0.8, len(start)), rng))
+    return landmarks.from_bones(_vary(mixed, rng.uniform(0.0, 0.8, len(start)), rng))
 
 
-def near(obs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A close neighbour of each pose."""
-    bones = landmarks.bones(landmarks.points(obs))
-    return _poses(_vary(bones, rng.uniform(0.1, 0.5, len(obs)), rng))
+def augment(
+    real: np.ndarray, special: Sequence[np.ndarray], count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """About `count` synthetic poses from the `real` ones.
+
+    A third are on the way into one of the `special` sets of poses, where the labels change fastest.
+    """
+    batches = []
+    for number in range(max(count // CHUNK, len(RECIPE))):
+        kind = RECIPE[number % len(RECIPE)]
+        if kind == "recombined":
+            batches.append(recombined(real, CHUNK, rng))
+            continue
+        starts = special if special and kind == "from special" else [real]
+        start = np.vstack([rng.choice(obs, -(-CHUNK // len(starts))) for obs in starts])
+        batches.append(on_the_way(start, rng.choice(real, len(start)), rng))
+    obs = np.vstack(batches)
+    return obs[landmarks.possible(obs)]

@@ -1,5 +1,7 @@
-"""How a trained policy does on frames that it never saw: figures, a table and a picture."""
+"""How a trained policy did on frames that it had not seen: figures, a table and a picture."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,23 +9,16 @@ from typing import Any
 import numpy as np
 
 from rig.files import replacing
-from rig.helpers import config, mapping, poses
-from rig.policy import Policy
+from rig.helpers import Calibration, config, mapping, poses
+from rig.learn import shapes
+from rig.learn.dataset import Dataset, Distillation
 from rig.records import coverage
 from rig.sim.kinematics import pinch_gaps
 
 MOST_POINTS = 1500  # in one scatter plot
+SIGNATURE = "aero-teleop training report"  # in the picture, so that we replace no other
 
-
-@dataclass(frozen=True)
-class Exam:
-    """What is held back from training, and from the choice of epoch."""
-
-    obs: np.ndarray
-    labels: np.ndarray
-    pinches: list[np.ndarray]  # for each finger, other people's poses
-    takes: list[tuple[np.ndarray, np.ndarray]]  # frames of each taught pose, and its action
-    recorded: np.ndarray  # all the actions, for coverage
+log = logging.getLogger(__name__)
 
 
 def error_table(errors: np.ndarray, **more: np.ndarray) -> str:
@@ -36,40 +31,83 @@ def error_table(errors: np.ndarray, **more: np.ndarray) -> str:
     return "\n".join(lines)
 
 
-def _gaps(channels: np.ndarray, finger: int) -> np.ndarray:
-    return pinch_gaps(poses.to_joints(channels))[:, finger]
+@dataclass(frozen=True)
+class Scores:
+    against: str  # what the errors are measured from
+    errors: np.ndarray  # (N, 7), absolute
+    taught: dict[str, float]  # each take's mean error
+    recorded_actions: np.ndarray
+    # For the expert and then the policy:
+    channels: np.ndarray  # (2, M, 7) on some of the test frames
+    gaps: list[np.ndarray]  # for each finger, (2, K) mm on other people's pinches
+
+    def metrics(self) -> dict[str, Any]:
+        return {
+            "test_frames": len(self.errors),
+            "mae": self.errors.mean(axis=0).tolist(),
+            "p95": np.percentile(self.errors, 95, axis=0).tolist(),
+            "coverage": coverage.covered(self.recorded_actions).tolist(),
+            "pinches_closed": [float((g[1] <= config.PINCH_GAP_MM).mean()) for g in self.gaps],
+            "taught_mae": list(self.taught.values()),
+        }
+
+    def text(self) -> str:
+        metrics = self.metrics()
+        lines = [
+            f"Error against {self.against}, on {len(self.errors)} held-out frames:",
+            error_table(self.errors, coverage=np.array(metrics["coverage"])),
+        ]
+        if closed := list(zip(config.CHANNELS[3:], metrics["pinches_closed"], strict=False)):
+            shares = ", ".join(f"{finger} {share:.0%}" for finger, share in closed)
+            lines.append(
+                f"Held-out people's pinches within {config.PINCH_GAP_MM:.0f} mm: {shares}. "
+                "(The teacher's rule was tuned on these people.)"
+            )
+        for take, error in self.taught.items():
+            lines.append(f"Your pose in {take}: MAE {error:.3f} on its held-out frames.")
+        return "\n".join(lines)
 
 
-def assess(policy: Policy, exam: Exam) -> tuple[dict[str, Any], str]:
-    """The metrics for the checkpoint, and the same for the terminal."""
-    errors = abs(policy(exam.obs) - exam.labels)
-    covered = coverage.covered(exam.recorded)
-    closed = [
-        float((_gaps(policy(obs), finger) <= config.PINCH_GAP_MM).mean())
-        for finger, obs in enumerate(exam.pinches)
-    ]
-    taught = [float(abs(policy(obs) - action).mean()) for obs, action in exam.takes]
-    metrics = {
-        "test_frames": len(errors),
-        "mae": errors.mean(axis=0).tolist(),
-        "p95": np.percentile(errors, 95, axis=0).tolist(),
-        "coverage": covered.tolist(),
-        "pinches_closed": closed,
-        "taught_mae": taught,
-    }
-    lines = [f"Error on {len(errors)} held-out frames:", error_table(errors, coverage=covered)]
-    if closed:
-        shares = ", ".join(
-            f"{n} {share:.0%}" for n, share in zip(config.CHANNELS[3:], closed, strict=True)
-        )
-        lines.append(f"Held-out people's pinches within {config.PINCH_GAP_MM:.0f} mm: {shares}.")
-    for (_, action), error in zip(exam.takes, taught, strict=True):
-        pose = ",".join(f"{angle:.0f}" for angle in poses.to_joints(action))
-        lines.append(f"Your pose {pose}: MAE {error:.3f} on its held-out frames.")
-    return metrics, "\n".join(lines)
+def score(
+    policy: Callable[[np.ndarray], np.ndarray], dataset: Dataset, calibration: Calibration
+) -> Scores:
+    def both(obs: np.ndarray) -> np.ndarray:
+        return np.array([mapping.expert(obs, calibration), policy(obs)])
+
+    test = dataset.test
+    return Scores(
+        "the teacher" if isinstance(dataset.training, Distillation) else "the stored actions",
+        abs(policy(test.obs) - test.actions),
+        {
+            str(pose.take): float(abs(policy(pose.obs) - pose.take.action).mean())
+            for pose in test.taught
+            if len(pose.obs)
+        },
+        dataset.recorded_actions,
+        both(shapes.evenly(test.obs, MOST_POINTS)),
+        [pinch_gaps(poses.to_joints(both(obs)))[..., n] for n, obs in enumerate(test.pinches)],
+    )
 
 
-def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
+def save_picture(path: Path, scores: Scores, metrics: dict[str, Any]) -> None:
+    """A failure is only reported: the policy matters, and the picture does not."""
+    try:
+        figure = _draw(scores, metrics)
+        with replacing(path, keep_old=not _is_a_report(path)) as file:
+            figure.savefig(file, format="png", metadata={"Title": SIGNATURE})
+        log.info("There is a picture of these results in %s.", path)
+    except Exception as error:
+        log.info("Could not save a picture of these results: %s", error)
+
+
+def _is_a_report(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return SIGNATURE.encode() in file.read(1024)
+
+
+def _draw(scores: Scores, metrics: dict[str, Any]) -> Any:
     from matplotlib.figure import Figure
 
     figure = Figure((13, 9), dpi=80)
@@ -77,15 +115,14 @@ def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
         3, 4, left=0.06, bottom=0.05, right=0.98, top=0.95, wspace=0.3, hspace=0.38
     )
     curve = figure.add_subplot(
-        grid[0, 0], title="Learning curve", xlabel="epoch", ylabel="log10 MSE"
+        grid[0, 0], title="Learning curve", xlabel="epoch", ylabel="log10 loss"
     )
-    for name, losses in policy.metrics["losses"].items():
+    for name, losses in metrics["losses"].items():
         curve.plot(np.log10(losses), label=name)
-    curve.axvline(policy.metrics["best_epoch"], color="grey", linestyle=":", label="kept")
+    curve.axvline(metrics["best_epoch"], color="grey", linestyle=":", label="kept")
     curve.legend()
 
-    shown = exam.obs[:: 1 + len(exam.obs) // MOST_POINTS]
-    expert, learned = mapping.expert(shown, policy.calibration), policy(shown)
+    expert, learned = scores.channels
     for channel, name in enumerate(config.CHANNELS):
         axes = figure.add_subplot(grid[channel + 1], title=name, xlabel="expert", ylabel="policy")
         axes.plot([0, 1], [0, 1], color="lightgrey")
@@ -93,22 +130,20 @@ def save_picture(path: Path, policy: Policy, exam: Exam) -> None:
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
 
     visits = figure.add_subplot(grid[2, :2], title="Coverage of the recording (white: never)")
-    counts = np.log1p(coverage.histogram(exam.recorded))
+    counts = np.log1p(coverage.histogram(scores.recorded_actions))
     visits.imshow(counts, cmap="Blues", vmin=0, aspect="auto", extent=(0, 1, 6.5, -0.5))
-    visits.set_yticks(range(7), [name.removeprefix("thumb ") for name in config.CHANNELS])
+    visits.set_yticks(
+        range(config.N_CHANNELS), [name.removeprefix("thumb ") for name in config.CHANNELS]
+    )
 
     gaps = figure.add_subplot(
         grid[2, 2:], title="Robot's pinch gap for held-out people", ylabel="mm"
     )
     gaps.axhline(config.PINCH_GAP_MM, color="grey", linestyle=":", label="touching")
-    for finger, obs in enumerate(exam.pinches):
-        x = finger + np.linspace(0.05, 0.3, len(obs))
-        formula = _gaps(mapping.expert(obs, policy.calibration), finger)
+    for finger, (formula, network) in enumerate(scores.gaps):
+        x = finger + np.linspace(0.05, 0.3, len(formula))
         gaps.plot(x - 0.35, formula, ".", color="C1", label=None if finger else "expert")
-        gaps.plot(
-            x, _gaps(policy(obs), finger), ".", color="C0", label=None if finger else "policy"
-        )
+        gaps.plot(x, network, ".", color="C0", label=None if finger else "policy")
     gaps.set_xticks(range(4), config.CHANNELS[3:])
     gaps.legend()
-    with replacing(path) as file:
-        figure.savefig(file, format="png")
+    return figure

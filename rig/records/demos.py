@@ -23,7 +23,7 @@ COLUMNS_1 = [
     ("taught", "?"),
     ("run", "<i8"),
 ]
-ROW = np.dtype([*COLUMNS_1, ("date", "<u4"), ("pose", f"<U{LONGEST_NAME}")])
+ROW = np.dtype([*COLUMNS_1, ("date", "<u4"), ("replaces", "?"), ("pose", f"<U{LONGEST_NAME}")])
 JOURNAL_MAGIC = b"aero-teleop journal "
 LARGEST_COORDINATE = 50.0  # palms; beyond any tracker's glitch
 REMEDY = "Record one with collect_teleop.py, or name another file."
@@ -109,7 +109,9 @@ def _read(path: Path) -> Demos:
     arrays = read_npz(path, "demonstrations file", "obs", VERSION, REMEDY)
     foreign = "calibration" not in arrays
     rows = np.zeros(len(checked_array(path, arrays, "obs", (-1, 63), REMEDY)), ROW)
-    ours = () if foreign else ("date",)  # another program may mean anything by these names
+    ours = (
+        () if foreign else ("date", "replaces")
+    )  # another program may mean anything by these names
     for name in (*np.dtype(COLUMNS_1).names, *ours):  # type: ignore[misc]
         if name in arrays or name == "actions":
             column = checked_array(path, arrays, name, (len(rows), *ROW[name].shape), REMEDY)

@@ -94,22 +94,21 @@ class Recorder:
     def start_episode(self) -> None:
         self._episode += 1
 
-    def add(self, obs: np.ndarray, action: np.ndarray, t: float, pose: str | None = None) -> None:
+    def add(
+        self,
+        obs: np.ndarray,
+        action: np.ndarray,
+        t: float,
+        pose: str | None = None,
+        replaces: bool = False,
+    ) -> None:
         """`pose` is the name of a taught pose; None if the action is the expert's."""
         if self._failure:
             raise self._failure
         if len(self.earlier) + len(self) >= MAX_ROWS:
             raise UserError(f"{self.path} is full at {MAX_ROWS} frames. Go on with another --out.")
-        columns = (
-            obs,
-            action,
-            self._episode,
-            t,
-            pose is not None,
-            self._run,
-            time.time(),
-            pose or "",
-        )
+        is_taught, date = pose is not None, time.time()
+        columns = (obs, action, self._episode, t, is_taught, self._run, date, replaces, pose or "")
         row = np.array(columns, demos.ROW).tobytes()
         with self._lock:
             self._append(row)

@@ -51,7 +51,9 @@ class Display:
         state = headline(sample, panel, robot, self._torque_key)
         self._announce(robot)
         if not self._window:
-            self._status_line("  |  ".join(filter(None, (*state, panel.prompt, figures))))
+            self._status_line(
+                "  |  ".join(filter(None, (*state, panel.note, panel.prompt, figures)))
+            )
         if not self.draws:
             return
         scale = self._window.scale if self._window else DEFAULT_SCALE

@@ -111,8 +111,9 @@ class View:
         elif robot:
             joints, caption = robot.joints, "robot, as measured"
         draw_robot(self._area(ROBOT_BOX), joints, mirrored=sample.side == "right")
-        x, y, _, height = ROBOT_BOX
+        x, y, width, height = ROBOT_BOX
         self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
+        self._text(panel.note, x + 6, y + 33, 15, GREEN, weight=700, width=width - 12)
         if robot:
             current, heat = max(robot.currents), max(robot.temperatures)
             strained, warm = (robot.currents > config.OVERCURRENT_MA).any(), heat >= config.WARM_C

@@ -1,5 +1,9 @@
+import os
 import shutil
 import signal
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +14,25 @@ from hypothesis import strategies as st
 
 import mapping
 import poses
+import train_teleop_bc
 from config import DEMOS_PATH, PINCH_GAP_MM, POLICY_PATH, UserError
 from rig import bundled
-from rig.learn import splits, teacher
+from rig.api import Operator
+from rig.learn import dataset, splits
 from rig.policy import Policy
+from rig.records import demos
+from rig.records.recorder import Recorder
 from rig.sim.kinematics import pinch_gaps
 from tests.support import (
     BUNDLED,
     OPEN,
     PINCH_FRAMES,
+    ROOT,
     command,
+    held,
     mirrored,
     refusal,
+    run,
     run_ok,
     started,
 )
@@ -55,52 +66,180 @@ def test_whole_episodes_are_held_out_when_there_are_several():
     assert not set(episode[parts.test]) & set(episode[np.r_[parts.train, parts.validation]])
 
 
-def test_the_four_plain_commands_give_a_mirror_that_pinches(policy, obs):
-    for finger, frames in enumerate(PINCH_FRAMES):
+def test_a_policy_mirrors_and_pinches_on_a_clip_and_people_that_it_never_saw(obs):
+    everyone = bundled.people()
+    half = len(everyone.obs) // 2
+    seen, unseen = everyone[np.arange(half - 20)], everyone[np.arange(half, 2 * half)]
+    rng = np.random.default_rng(0)
+    data = dataset.with_teacher(np.zeros(0, demos.ROW), [], seen, BUNDLED, rng)
+    policy, _ = train_teleop_bc.train(data, BUNDLED, train_teleop_bc.EPOCHS, seed=0)
+    for finger, (name, frames) in enumerate(zip(poses.PINCHES, PINCH_FRAMES, strict=True)):
         assert gaps(policy(obs[frames]))[:, finger].max() <= PINCH_GAP_MM
-        assert gaps(mapping.expert(obs[frames], policy.calibration))[:, finger].min() > PINCH_GAP_MM
+        assert gaps(mapping.expert(obs[frames], BUNDLED))[:, finger].min() > PINCH_GAP_MM
         closing = gaps(policy(np.linspace(obs[OPEN], obs[frames[8]], 41)))[:, finger]
         assert np.diff(closing).max() < 2 and -np.diff(closing).min() < 0.15 * closing[0]
-    assert abs(policy(obs) - mapping.expert(obs, policy.calibration))[ELSEWHERE].mean() < 0.02
+        assert (
+            gaps(policy(unseen.obs[unseen.pose == name]))[:, finger] <= PINCH_GAP_MM
+        ).mean() > 0.9
+    assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[ELSEWHERE].mean() < 0.025
     assert policy(obs[258:278])[:, 3:].min() > 0.85
-    assert np.mean(policy.metrics["pinches_closed"]) >= 0.95
+    assert gaps(policy(unseen.obs[unseen.pose == "open"])).min() > PINCH_GAP_MM
+    assert (policy(unseen.obs[unseen.pose == "pointing"])[:, 4:] > 0.5).mean() > 0.95
 
 
-def test_other_poses_of_other_people_are_not_pinches(policy):
-    people = np.load(bundled.PEOPLE)
-    channels, digit = policy(people["obs"]), people["digit"]
-    assert (gaps(channels[np.isin(digit, (3, 4, 5))]).min(axis=1) <= PINCH_GAP_MM).mean() <= 0.01
-    assert (channels[digit == 1, 4:] > 0.5).mean() > 0.95
+def test_the_default_policy_passes_its_checks_and_names_the_pinches(trained, policy):
+    assert policy.is_safe and not policy.problems
+    with Operator(bundled.RECORDING, policy=trained / POLICY_PATH) as operator:
+        names = np.array([sample.pose for sample in operator])
+    for name, frames in zip(poses.PINCHES, PINCH_FRAMES, strict=True):
+        assert set(names[frames]) == {name}
+    assert set(names[np.r_[0:10, 60:76, 105:125, 258:278, 285:304]]) == {None}
 
 
 def test_expert_only_copies_the_expert_on_strangers(footage):
     for name in "curls_and_pinches", "desk_above", "desk_side":
         run_ok("collect_teleop", "--headless", "--source", footage / "clips" / f"{name}.mp4")
     run_ok("train_teleop_bc", "--expert-only")
-    strangers = bundled.people()[0]
+    strangers = bundled.people().obs
     errors = abs(Policy.load(POLICY_PATH)(strangers) - mapping.expert(strangers, BUNDLED))
-    assert errors.mean() <= 0.006 and errors.mean(axis=0).max() <= 0.012
+    assert errors.mean() <= 0.005 and errors.mean(axis=0).max() <= 0.01
 
 
-def test_three_seconds_teach_a_new_pose_and_own_teaching_beats_the_bundled(trained, world, obs):
+def teach(world, frames, *arguments):
+    np.savez("take.npz", world=world[frames])
+    return run("collect_teleop", "--headless", "--source", "take.npz", "--teach", *arguments)
+
+
+def test_taught_poses_are_learned_named_and_change_nothing_else(trained, world, obs):
     shutil.copytree(trained / "data", "data")
-    new_poses = {"70,10,50,20,60,20,60": range(107, 115), "20,45,10,70,0,0,40": range(313, 322)}
-    for pose, frames in new_poses.items():
-        np.savez("take.npz", world=np.resize(world[frames], (90, 21, 3)))
-        run_ok("collect_teleop", "--headless", "--source", "take.npz", "--teach", pose)
+    # Each was started early, with the hand still open. The second replaces the index pinch.
+    taught = {
+        "wave=70,10,50,20,60,20,60": range(107, 115),
+        "집기=20,45,10,70,0,0,40": range(313, 322),
+    }
+    for pose, frames in taught.items():
+        take = np.r_[285:300, np.resize(frames, 75)]
+        assert not teach(world, take, pose, *["--replace"] * (frames.start == 313)).returncode
     assert run_ok("train_teleop_bc").count("Your pose") == 2
     policy = Policy.load(POLICY_PATH)
-    for pose, frames in new_poses.items():
+    for pose, frames in taught.items():
+        name, angles = pose.split("=")
         later = obs[frames.stop : frames.stop + 8]  # the same hold, in frames that were not taught
-        assert abs(poses.to_joints(policy(later)) - poses.parse(pose)).max() < 5
+        assert abs(poses.to_joints(policy(later)) - poses.parse(angles)).max() < 5
+        assert set(map(policy.recognise, later)) == {name}
     away = np.r_[0:98, 135:300, 530:621]
     assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[away].mean() < 0.02
+    assert policy(obs[285:304])[:, 3:].max() < 0.2 and not policy.problems
 
 
-def test_teaching_the_same_shape_again_replaces_the_old_pose(obs):
-    takes = [(obs[107:115], np.full(7, 0.2)), (obs[112:122], np.full(7, 0.9))]
-    label = teacher.Teacher(BUNDLED, own=teacher.own_lessons(takes))
-    assert label(obs[108:120]) == pytest.approx(0.9, abs=0.01)
+def test_rock_paper_scissors_from_behind_are_recognised_and_cost_no_pinch(footage, trained):
+    shutil.copytree(trained / "data", "data")
+    unseen = {}
+    for name in "rock", "paper", "scissors":
+        world = mirrored(footage / "from_behind" / name)["world"]
+        np.savez("take.npz", world=world[:80], still=np.ones(80, bool))
+        run_ok("collect_teleop", "--headless", "--source", "take.npz", "--teach", name)
+        np.savez(
+            unseen.setdefault(name, f"{name}.npz"), world=world[80:], still=[True] * len(world[80:])
+        )
+    run_ok("train_teleop_bc")
+    policy, people = Policy.load(POLICY_PATH), bundled.people()
+    for finger, name in enumerate(poses.PINCHES):
+        assert (
+            gaps(policy(people.obs[people.pose == name]))[:, finger] <= PINCH_GAP_MM
+        ).mean() > 0.9
+    for name, path in unseen.items():
+        with Operator(path, policy=policy) as operator:
+            assert np.mean([sample.pose == name for sample in operator if sample.followed]) > 0.85
+
+
+def test_a_conflicting_take_of_format_1_is_named_and_trains_only_on_purpose(trained, obs):
+    stored = dict(np.load(trained / DEMOS_PATH))
+    old = {name: stored[name] for name in ("obs", "actions", "episode", "taught", "calibration")}
+    old["taught"][280:300], old["actions"][280:300] = True, poses.to_channels(poses.NAMED["fist"])
+    np.savez("old.npz", version=1, **old)
+    message = refusal("train_teleop_bc", "--data", "old.npz")
+    assert "take 2 (fist)" in message and "open hand" in message and not POLICY_PATH.exists()
+    run_ok("train_teleop_bc", "--data", "old.npz", "--replace", "--epochs", 10)
+    assert Policy.load(POLICY_PATH)(obs[OPEN])[3:].min() > 0.9
+
+
+@pytest.fixture
+def one_pose(obs):
+    np.savez(
+        "one.npz",
+        obs=np.resize(obs[105:125], (90, 63)),
+        actions=np.resize(mapping.expert(obs[105:125], BUNDLED), (90, 7)),
+    )
+    return "--data", "one.npz", "--epochs", 3
+
+
+def test_a_policy_that_fails_names_the_gap_and_leaves_the_good_one(trained, one_pose):
+    shutil.copy(trained / POLICY_PATH, POLICY_PATH)
+    result = run("train_teleop_bc", *one_pose)
+    assert result.returncode == 1 and "does not hold the fist" in result.stdout
+    assert POLICY_PATH.read_bytes() == (trained / POLICY_PATH).read_bytes()
+    assert not Policy.load("teleop_policy.failed.pt").is_safe
+
+
+def test_an_unsafe_policy_reaches_a_real_hand_only_by_force(one_pose, hand, world):
+    assert "not safe" in run_ok("train_teleop_bc", *one_pose)
+    flags = ("--headless", "--source", held(world, OPEN, 0.5))
+    assert "--force" in refusal("teleop_bc_play", *flags, "--port", hand.port)
+    with pytest.raises(UserError, match="force=True"):
+        Operator(bundled.RECORDING, policy=POLICY_PATH)
+    assert not hand.frames and "failed a check" in run_ok("teleop_bc_play", *flags, "--sim")
+    run_ok("teleop_bc_play", *flags, "--port", hand.port, "--force")
+    assert len(hand.positions())
+
+
+def test_a_taught_file_beside_a_foreign_one_is_learned(world, obs):
+    np.savez("foreign.npz", obs=obs, actions=mapping.expert(obs, BUNDLED))
+    teach(world, np.resize(range(107, 115), 90), "70,10,50,20,60,20,60")
+    run_ok("train_teleop_bc", "--data", DEMOS_PATH, "foreign.npz", "--epochs", 20)
+    joints = poses.to_joints(Policy.load(POLICY_PATH)(obs[115:123]))
+    assert abs(joints - [70, 10, 50, 20, 60, 20, 60]).max() < 6
+
+
+def test_plain_clones_what_is_stored_and_learns_from_the_held_out_take_too(obs):
+    with Recorder(DEMOS_PATH, BUNDLED) as recorder:
+        for frames, level in (range(0, 130), 0.2), (range(258, 278), 0.8):
+            recorder.start_episode()
+            for frame in frames:
+                recorder.add(obs[frame], np.full(7, level), frame / 30)
+    run_ok("train_teleop_bc", "--plain", "--epochs", 10)
+    policy = Policy.load(POLICY_PATH)
+    assert policy.metrics["test_frames"] == 20 and min(policy.metrics["mae"]) > 0.5
+    assert abs(policy(obs[:130]) - 0.2).mean() < 0.02 > abs(policy(obs[258:278]) - 0.8).mean()
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        ("HIDDEN = 128", "HIDDEN = 200"),
+        ("nn.SiLU()", "nn.LayerNorm(HIDDEN), nn.LeakyReLU(0.3), nn.Dropout(0.05)"),
+    ],
+)
+def test_a_students_change_to_the_network_is_what_plays(trained, obs, old, new):
+    script = (ROOT / "train_teleop_bc.py").read_text("utf-8")
+    assert old in script
+    Path("mine.py").write_text(script.replace(old, new), "utf-8")
+    words = [sys.executable, "mine.py", "--data", trained / DEMOS_PATH, "--epochs", "4"]
+    subprocess.run(words, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    policy = Policy.load(POLICY_PATH)
+    assert ("200" if "200" in new else "negative_slope=0.3") in repr(policy.network)
+    assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[ELSEWHERE].mean() < 0.05
+
+
+def test_a_network_that_would_not_read_back_is_not_saved(policy):
+    class Sigmoid(torch.nn.Module):
+        def forward(self, values):
+            return values.clip(0, 1)
+
+    changed = replace(policy, network=torch.nn.Sequential(*policy.network[:-1], Sigmoid()))
+    with pytest.raises(UserError, match="cannot be saved"):
+        changed.save(POLICY_PATH)
+    assert not POLICY_PATH.exists()
 
 
 def test_labelled_frames_of_a_clip_and_labelled_photos_are_taught(footage):
@@ -116,11 +255,11 @@ def test_labelled_frames_of_a_clip_and_labelled_photos_are_taught(footage):
     assert "Too few" in refusal("train_teleop_bc", "--expert-only")
 
 
-def test_a_bare_file_is_cloned_as_it_is_and_a_seed_repeats(obs):
+def test_a_foreign_file_is_cloned_as_it_is_and_a_seed_repeats(obs):
     actions = 1 - mapping.expert(obs, BUNDLED)
-    np.savez("bare.npz", obs=obs, actions=actions)
+    np.savez("foreign.npz", obs=obs, actions=actions)
     for name in "a.pt", "b.pt":
-        flags = ("--data", "bare.npz", "--epochs", 5, "--out", name)
+        flags = ("--data", "foreign.npz", "--epochs", 5, "--out", name)
         assert "plain cloning" in run_ok("train_teleop_bc", *flags)
     assert abs(Policy.load("a.pt")(obs) - actions).mean() < 0.04
     assert (Policy.load("a.pt")(obs) == Policy.load("b.pt")(obs)).all()
@@ -152,9 +291,9 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"input_mean": torch.full((63,), torch.nan)}, "not finite"),
-        ({"weights": [torch.zeros(3, 3)]}, "another shape"),
+        ({"weights": [torch.zeros(3, 3)] * 3}, "another shape"),
         ({"metrics": Path("code")}, "pathlib"),
     ],
 )

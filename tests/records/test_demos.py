@@ -158,7 +158,7 @@ def test_an_archive_past_the_limit_is_refused_unread():
 
 
 READERS = {
-    "teleop_policy.pt": lambda path: Policy.load(path).layers[1],
+    "teleop_policy.pt": lambda path: Policy.load(path).network[2].weight.numpy(),
     "data/teleop_demos.npz": lambda path: demos.load(path).rows["obs"],
     bundled.RECORDING: lambda path: np.array([frame.world for frame in Landmarks(path)]),
 }

@@ -133,7 +133,7 @@ def test_recording_pausing_and_undoing(screen):
 
 
 def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, world):
-    source = held(world, 320, 120)
+    source = held(world, 370, 120)
     with (
         WatchedHand() as hand,
         screen.running("collect_teleop", "--teach", "--source", source, "--port", hand.port),
@@ -206,3 +206,16 @@ def test_a_dead_x_server_costs_no_file(world, monkeypatch):
             assert stage.wait(30) == 1 and "window was lost" in stage.stderr.read()
     assert mapping.Calibration.load(CALIBRATION_PATH).side == "right"
     assert np.load("log.npz")["followed"].sum() > 20 and os.path.getsize("view.mp4") > 10_000
+
+
+@pytest.mark.parametrize("answer, frames_kept", [("y", True), ("n", False)])
+def test_a_conflicting_take_is_kept_only_on_purpose(screen, world, answer, frames_kept):
+    with screen.running("collect_teleop", "--teach", "fist", "--source", held(world, OPEN, 120)):
+        screen.wait_until("following")
+        screen.press("space")
+        screen.wait_until("recording")
+        screen.wait_until("following")
+        assert journalled() == 0
+        screen.press(answer, "q")
+    rows = demos.load(DEMOS_PATH).rows
+    assert rows["replaces"].all() and (len(rows) > 30) == frames_kept
