@@ -5,6 +5,8 @@ and x towards the thumb. Its unit is the distance from wrist to middle knuckle: 
 """
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +16,16 @@ from config import SIDES
 WRIST, THUMB_CMC, THUMB_MCP, THUMB_TIP = 0, 1, 2, 4
 INDEX_MCP, MIDDLE_MCP, LITTLE_MCP = 5, 9, 17
 CHAINS = np.array([[WRIST, *range(first, first + 4)] for first in (1, 5, 9, 13, 17)])
+PARENTS = CHAINS[:, :-1].ravel()  # of landmarks 1 to 20
 FINGERTIPS = CHAINS[1:, -1]
+MIRROR = np.array([-1, 1, 1], np.float32)  # makes a left hand of a right one, and the reverse
 
 DEGENERATE = 1e-3  # palms: a bone or a palm thinner than this has no direction
 MIN_PALM_WIDTH = 0.2  # palms; real ones measure 0.5-0.8
 MIN_THUMB_LIFT = -0.15  # sine of the angle by which the thumb may lie behind the palm
 THROUGH_PALM = (0.06, 0.2)  # palms beside the index knuckle, and above the palm's plane
 STRAIGHT_FINGER = 0.6  # cosine between a straight finger and the palm's axis, at least
-WAY_IN_S = 0.7  # later than this after the thumb was out, it is one bad frame of a real pose
+THUMB_OUT_S = 0.7  # later than this after the thumb was out, it is one bad frame of a real pose
 EDGE_ON_DOUBT_S = 2.0  # bounds the wait when the thumb really did slide flat across the palm
 
 
@@ -33,9 +37,14 @@ def length(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
-def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    # np.cross spends longer on its checks than the whole of extract_features takes.
-    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+def _cross(a: Sequence[Any], b: Sequence[Any]) -> list[Any]:
+    """Of vectors given as x, y and z: three numbers, or three arrays."""
+    return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+
+
+def _normalised(vector: Sequence[Any]) -> tuple[list[Any], Any]:
+    size = (vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2) ** 0.5
+    return [part / size for part in vector], size
 
 
 def points(obs: ArrayLike) -> np.ndarray:
@@ -48,7 +57,8 @@ def points(obs: ArrayLike) -> np.ndarray:
 
 def bones(hand: np.ndarray) -> np.ndarray:
     """(..., 21, 3) -> (..., 5, 4, 3): each digit's bones, from the wrist outwards."""
-    return hand[..., CHAINS[:, 1:], :] - hand[..., CHAINS[:, :-1], :]
+    steps = hand[..., 1:, :] - hand.take(PARENTS, axis=-2)
+    return steps.reshape(*hand.shape[:-2], 5, 4, 3)
 
 
 def from_bones(digit_bones: np.ndarray) -> np.ndarray:
@@ -56,6 +66,23 @@ def from_bones(digit_bones: np.ndarray) -> np.ndarray:
     hand = np.zeros((*digit_bones.shape[:-3], 21, 3), np.float32)
     hand[..., CHAINS[:, 1:], :] = digit_bones.cumsum(axis=-2)
     return extract_features(hand)
+
+
+def canonical(hand: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A right hand's (..., 21, 3) landmarks -> its (..., 63) pose, and the frame that it is in.
+
+    The frame is (..., 3, 3) axes, one in each column, and the (...) length of the palm.
+    """
+    hand = hand - hand[..., :1, :]
+    # Part by part: for one hand these are plain numbers, which is several times quicker.
+    parts = hand.T
+    index, middle, little = (
+        tuple(parts[:, point]) for point in (INDEX_MCP, MIDDLE_MCP, LITTLE_MCP)
+    )
+    y, palm = _normalised(middle)
+    x, _ = _normalised(_cross(y, _cross(index, little)))
+    axes, palm = np.array([x, y, _cross(x, y)]).T, palm.T
+    return (hand @ (axes / palm[..., None, None])).reshape(*hand.shape[:-2], 63), axes, palm
 
 
 def extract_features(world: ArrayLike, side: str = "right") -> np.ndarray:
@@ -66,17 +93,11 @@ def extract_features(world: ArrayLike, side: str = "right") -> np.ndarray:
     if hand.shape[-2:] != (21, 3):
         raise ValueError(f"Landmarks have shape (..., 21, 3), not {hand.shape}.")
     with np.errstate(all="ignore"):
-        hand = hand - hand[..., :1, :]
-        if side == "left":
-            hand[..., 0] *= -1
-        hand /= length(hand[..., MIDDLE_MCP, :])[..., None, None]
-        y = hand[..., MIDDLE_MCP, :]
-        normal = _cross(hand[..., INDEX_MCP, :], hand[..., LITTLE_MCP, :])
-        normal -= (normal * y).sum(axis=-1, keepdims=True) * y
-        z = unit(normal)
-        pose = (hand @ np.stack([_cross(y, z), y, z], axis=-1)).astype(np.float32)
-        obs = pose.reshape(*pose.shape[:-2], 63)
-        thinnest = np.minimum(length(normal), length(bones(hand)).min(axis=(-2, -1)))
+        obs = canonical(hand * MIRROR if side == "left" else hand)[0].astype(np.float32)
+        pose = points(obs)
+        index, little = pose[..., INDEX_MCP, :], pose[..., LITTLE_MCP, :]
+        area = index[..., 0] * little[..., 1] - index[..., 1] * little[..., 0]
+        thinnest = np.minimum(area, length(bones(pose)).min(axis=(-2, -1)))
         obs[~((thinnest > DEGENERATE) & np.isfinite(obs).all(axis=-1))] = np.nan
     return obs
 
@@ -100,27 +121,35 @@ def possible(obs: np.ndarray) -> np.ndarray:
 
 
 class PoseValidator:
-    """Judges one hand's poses, in order.
+    """Accepts or rejects one hand's poses, in order.
 
-    When an open hand turns its thumb to the camera, the tracker keeps the palm facing us, passes
-    the thumb through it and curls the hidden fingers. The result looks just like a real pinch; only
-    the way in is impossible. So doubt starts there, and lasts while the hand keeps that shape.
+    When an open hand turns its thumb to the camera, MediaPipe's network keeps the palm facing us
+    and curls the hidden fingers. The result looks like a real pinch. But as it starts, the network
+    passes the thumb through the palm, which no real pinch does. So poses are rejected from that
+    moment, for as long as the hand keeps that shape.
     """
 
     def __init__(self) -> None:
         self._doubt_until = self._thumb_out_at = -math.inf
 
-    def accepts(self, obs: np.ndarray, t: float) -> bool:
-        hand = points(obs)
-        beside, above = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0], hand[THUMB_TIP, 2]
+    def accepts(
+        self, obs: np.ndarray, t: float, uncorrected: Callable[[], np.ndarray] | None = None
+    ) -> bool:
+        """Our correction keeps the thumb out of the palm, so `uncorrected` gives the network's own
+        pose. That is slow, and is called only while a thumb is coming over the palm."""
+        hand, is_possible = points(obs), bool(possible(obs))
         straight = unit(hand[FINGERTIPS[:2]] - hand[[INDEX_MCP, MIDDLE_MCP]])[:, 1].min()
-        over_palm, is_possible = beside < THROUGH_PALM[0], bool(possible(obs))
+        over_palm = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0] < THROUGH_PALM[0]
+        is_coming_over, in_doubt = t < self._thumb_out_at + THUMB_OUT_S, t < self._doubt_until
         if straight < STRAIGHT_FINGER:
             self._doubt_until = -math.inf
         elif is_possible and not over_palm:
             self._doubt_until, self._thumb_out_at = -math.inf, t
-        elif above < THROUGH_PALM[1]:
-            if t < max(self._thumb_out_at + WAY_IN_S, self._doubt_until):
-                self._doubt_until = t + EDGE_ON_DOUBT_S
-            return False
+        else:
+            if uncorrected and is_coming_over and not in_doubt:
+                hand = points(uncorrected())
+            if hand[THUMB_TIP, 2] < THROUGH_PALM[1]:
+                if is_coming_over or in_doubt:
+                    self._doubt_until = t + EDGE_ON_DOUBT_S
+                return False
         return is_possible and t >= self._doubt_until

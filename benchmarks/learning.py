@@ -1,5 +1,7 @@
-"""How the policy does on people that it never saw, beside the plain recipe."""
+"""How the policy does on people and clips that it never saw, beside the plain recipe."""
 
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,147 +14,122 @@ import landmarks
 import mapping
 import poses
 import train_teleop_bc as training
-from benchmarks.common import TRAINING_CLIPS, clip, footage, stage
+from benchmarks.common import TRAINING_CLIPS, clip, stage
 from rig import bundled
+from rig.api import Operator
+from rig.learn import dataset
 from rig.policy import Policy
 from rig.records import demos
+from rig.records.recorder import Recorder
 from rig.sim.kinematics import pinch_gaps
-from rig.vision.photos import Photos, read_photo
-from rig.vision.setup import open_tracker
 
 CLIP_PINCHES = (slice(313, 331), slice(362, 379), slice(411, 425), slice(454, 473))
-CLIP_ELSEWHERE = np.r_[0:300, 485:500, 530:621]
+CLIP_ELSEWHERE = np.r_[2:300, 485:500, 530:621]
 FIRST_OF_SECOND_HALF = 4500  # photo number: one person's are consecutive
+CALIBRATION = mapping.Calibration.load(config.BUNDLED_CALIBRATION_PATH)
+PEOPLE, STORED = bundled.people(), dict(np.load(bundled.PEOPLE))
 
 
-def strangers():
-    """Every photo in which stock MediaPipe finds a hand: its pose, digit and number."""
-    tracker, rows = open_tracker("mediapipe", None, stills=True), []
-    for digit in range(10):
-        for path in Photos(footage("digits", str(digit))).paths:
-            for hand in tracker.search(read_photo(path))[:1]:
-                rows.append((landmarks.extract_features(hand.world), digit, int(path.stem[4:])))
-    tracker.close()
-    return map(np.array, zip(*rows, strict=True))
-
-
-def plain_recipe(rows, epochs=200, seconds=None):
-    """Adam on the frames, shuffled into 80/20. Returns the policy, its own score, and the time."""
+def plain_recipe(obs, actions, seconds):
+    """ReLU, mean squared error, and Adam as it comes, on batches of 64."""
     start = time.monotonic()
     torch.manual_seed(0)
-    obs, actions = torch.tensor(rows["obs"].copy()), torch.tensor(rows["actions"].copy())
-    train, validation = torch.randperm(len(obs)).split(int(0.8 * len(obs)))
+    obs, actions = torch.tensor(obs.copy()), torch.tensor(actions.copy())
     linear, relu = torch.nn.Linear, torch.nn.ReLU
     network = torch.nn.Sequential(
         linear(63, 128), relu(), linear(128, 128), relu(), linear(128, 7), torch.nn.Sigmoid()
     )
-    adam, epoch = torch.optim.Adam(network.parameters()), 0
-    while time.monotonic() - start < seconds if seconds else epoch < epochs:
-        epoch += 1
-        for batch in train[torch.randperm(len(train))].split(64):
-            adam.zero_grad()
-            torch.nn.functional.mse_loss(network(obs[batch]), actions[batch]).backward()
-            adam.step()
-    network.requires_grad_(False)
-    own_score = (network(obs[validation]) - actions[validation]).abs().mean().item()
-    return lambda x: network(torch.tensor(x)).numpy(), own_score, time.monotonic() - start
+    adam = torch.optim.Adam(network.parameters())
+    while time.monotonic() - start < seconds:
+        batch = torch.randint(len(obs), (64,))
+        adam.zero_grad()
+        torch.nn.functional.mse_loss(network(obs[batch]), actions[batch]).backward()
+        adam.step()
+    return lambda x: network(torch.tensor(x)).detach().numpy()
 
 
-def distillation(folder, obs, calibration):
+def distillation(folder, rows):
     def score(name, policy, seconds):
-        errors = abs(policy(obs) - mapping.expert(obs, calibration)).mean(axis=0)
-        print(
-            f"  {name:44}MAE {errors.mean():.4f}, worst channel {errors.max():.4f}, {seconds:.0f} s"
-        )
+        errors = abs(policy(PEOPLE.obs) - mapping.expert(PEOPLE.obs, CALIBRATION)).mean(axis=0)
+        print(f"  {name:44}MAE {errors.mean():.4f}, worst {errors.max():.4f}, {seconds:.0f} s")
 
-    rows = demos.load(folder / config.DEMOS_PATH).rows
-    cost = stage(folder, "train_teleop_bc", "--expert-only")
-    score("ours, the whole command", Policy.load(folder / config.POLICY_PATH), cost.seconds)
-    policy, own_score, seconds = plain_recipe(rows)
-    score(f"plain recipe (which reports {own_score:.4f})", policy, seconds)
-    score("plain recipe, given our time", *plain_recipe(rows, seconds=cost.seconds)[::2])
+    def command(name, *flags):
+        (folder / "a.pt").unlink(missing_ok=True)
+        seconds = stage(folder, "train_teleop_bc", "--out", "a.pt", *flags).seconds
+        score(name, Policy.load(folder / "a.pt"), seconds)
+        return seconds
+
+    seconds = command("--expert-only", "--expert-only")
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        command("the same, beside a busy process", "--expert-only")
+        busy.kill()
+    command("--plain", "--plain")
+    rng = np.random.default_rng(0)
+    synthetic = dataset.Distillation(CALIBRATION, rows["obs"], None, []).examples(230_000, rng)
+    for name, examples in (
+        ("", (rows["obs"], rows["actions"])),
+        (", same synthetic hands", synthetic),
+    ):
+        score(f"plain recipe{name}", plain_recipe(*examples, seconds), seconds)
 
 
 def gaps(channels):
     return pinch_gaps(poses.to_joints(channels))
 
 
-def pinching(rows, calibration, obs, digit, photo):
-    """Two folds: each half of the people is judged by a policy taught by the other half."""
-    people, learned = np.load(bundled.PEOPLE), np.zeros((len(obs), 7))
-    recording = landmarks.extract_features(np.load(bundled.RECORDING)["world"])
+def pinching(rows, video):
+    """Two folds: each half of the people is judged by a policy that learned from the other half."""
+    digit, learned = STORED["digit"], np.zeros((len(PEOPLE.obs), 7))
     for half in True, False:
-        teachers = (people["photo"] < FIRST_OF_SECOND_HALF) != half
-        taught = people["obs"][teachers].astype(np.float32), people["pose"][teachers]
-        course = training.taught_course(rows, calibration, taught, False, np.random.default_rng(0))
-        policy = training.train(course, calibration, training.EPOCHS, seed=0)
-        judged = (photo < FIRST_OF_SECOND_HALF) == half
-        learned[judged] = policy(obs[judged])
-        on_clip = gaps(policy(recording))
+        judged = (STORED["photo"] < FIRST_OF_SECOND_HALF) == half
+        data = dataset.with_teacher(
+            rows, [], PEOPLE[~judged], CALIBRATION, np.random.default_rng(0)
+        )
+        policy, _ = training.train(data, CALIBRATION, training.EPOCHS, seed=0)
+        learned[judged] = policy(PEOPLE.obs[judged])
+        on_clip = gaps(policy(video))
         widest = [on_clip[frames, finger].max() for finger, frames in enumerate(CLIP_PINCHES)]
-        drift = abs(policy(recording) - mapping.expert(recording, calibration))[CLIP_ELSEWHERE]
-        print(f"  clip: widest gaps {np.round(widest)} mm; elsewhere MAE {drift.mean():.4f}")
-        steps = []
-        for finger in range(4):
-            ends = obs[judged & (digit == 5)], obs[judged & (digit == 9 - finger)]
-            for start, end in zip(*ends, strict=False):
-                steps.append(np.diff(gaps(policy(np.linspace(start, end, 21)))[:, finger]))
-        closing, opening = np.percentile([-np.min(steps, 1), np.max(steps, 1)], [50, 95], axis=1).T
-        print(f"  open to pinch in 20 steps, (median, p95) mm: largest step {closing.round()},")
-        print(f"    largest step back {opening.round(1)}")
-    expert = mapping.expert(obs, calibration)
+        drift = abs(policy(video) - mapping.expert(video, CALIBRATION))[CLIP_ELSEWHERE].mean()
+        print(f"  video: widest gaps {np.round(widest)} mm; elsewhere MAE {drift:.4f}")
+    expert, ours = mapping.expert(PEOPLE.obs, CALIBRATION), STORED["tracker"] == "litert"
     for name, channels in ("expert", expert), ("policy", learned):
-        gap = np.concatenate([gaps(channels[digit == 9 - f])[:, f] for f in range(4)])
-        false = gaps(channels[np.isin(digit, (3, 4, 5))]).min(axis=1) <= config.PINCH_GAP_MM
+        gap = np.concatenate([gaps(channels[ours & (digit == 9 - f)])[:, f] for f in range(4)])
+        false = gaps(channels[ours & np.isin(digit, (3, 4, 5))]).min(axis=1) <= config.PINCH_GAP_MM
         print(
             f"  {name}: {(gap <= config.PINCH_GAP_MM).mean():.1%} of {len(gap)} pinches within "
-            f"20 mm, median {np.median(gap):.0f} mm; {false.mean():.1%} false; "
-            f"{(channels[digit == 1, 4:] > 0.5).mean():.1%} of a pointing hand's fingers curled"
+            f"20 mm, median {np.median(gap):.0f} mm; {false.mean():.1%} false"
         )
-    drift = [abs(learned - expert)[digit == d].mean() for d in range(6)]
+    drift = [abs(learned - expert)[ours & (digit == d)].mean() for d in range(6)]
     print(f"  MAE from the expert on digits 0-5: {np.round(drift, 3)}, mean {np.mean(drift):.4f}")
 
 
-def two_cameras(folder):
-    logs = []
-    for name in TRAINING_CLIPS[1:]:
-        flags = ("--headless", "--no-robot", "--source", clip(name), "--log", "log.npz")
-        stage(folder, "hand_mirror", *flags)
-        logs.append(dict(np.load(folder / "log.npz")))
-    followed = logs[0]["followed"] & logs[1]["followed"]
-    raw = abs(logs[0]["target"] - logs[1]["target"])
-    commands = abs(logs[0]["smoothed"] - logs[1]["smoothed"])
-    for name, apart in (
-        ("every tracked frame, raw", raw),
-        ("the commands, held frames included", commands),
-        (f"the {followed.sum()} frames that both follow", commands[followed]),
-    ):
-        print(f"  {name:38}{np.nanmean(apart):.3f} {np.nanmean(apart, axis=0).round(2)}")
+def does_the_recording_matter(folder, rows, video):
+    with Recorder(folder / "one.npz", CALIBRATION) as recorder:
+        for _ in range(60):
+            recorder.add(rows["obs"][0], rows["actions"][0], 0.0)
+    demos.save(folder / "real.npz", demos.Demos(rows))
+    for name, path in ("two real clips", "real.npz"), ("60 copies of one frame", "one.npz"):
+        stage(folder, "train_teleop_bc", "--data", path, "--out", "b.pt")
+        errors = abs(Policy.load(folder / "b.pt")(video) - mapping.expert(video, CALIBRATION))
+        print(f"  {name:26}MAE {errors[CLIP_ELSEWHERE].mean():.4f}")
 
 
 def main():
-    obs, digit, photo = strangers()
+    torch.set_num_threads(1)
+    with Operator(clip(TRAINING_CLIPS[0])) as operator:
+        video = landmarks.extract_features([sample.world for sample in operator])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        calibration = mapping.Calibration.load(config.BUNDLED_CALIBRATION_PATH)
-        curled = np.array([[0, 1, 1, 1], [0, 0, 1, 1], [0, 0, 1, 1], [0] * 4, [0] * 4], bool)
-        counting = (digit >= 1) & (digit <= 5)
-        right = (mapping.expert(obs[counting], calibration)[:, 3:] > 0.5) == curled[
-            digit[counting] - 1
-        ]
-        print(f"Expert: {right.mean():.1%} of fingers on the right side of 0.5 on digits 1-5")
-        print("One take from two cameras, mean difference in all and by channel:")
-        two_cameras(folder)
         for source in map(clip, TRAINING_CLIPS):
             stage(folder, "collect_teleop", "--headless", "--source", source)
-        print(f"--expert-only on {len(obs)} photos of strangers, bundled calibration:")
-        distillation(folder, obs, calibration)
-        print("Pinches, bundled calibration:")
         rows = demos.load(folder / config.DEMOS_PATH).rows
-        pinching(rows[rows["episode"] == 0], calibration, obs, digit, photo)
-        stage(folder, "hand_mirror", "--headless", "--calibrate", "--source", bundled.RECORDING)
-        print("--expert-only, calibrated on curls_and_pinches:")
-        distillation(folder, obs, mapping.Calibration.load(folder / config.CALIBRATION_PATH))
+        print("Copying the expert from three clips, scored on the bundled people:")
+        distillation(folder, rows)
+        others = rows[rows["episode"] > 0]  # the two desk clips, and not the video that is scored
+        print("Pinches:")
+        pinching(others, video)
+        print("The default policy against the expert, away from the pinches in that video:")
+        does_the_recording_matter(folder, others, video)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import config
 import poses
 from rig import bundled
 from rig.hand.state import ARMED, LATCHED
+from rig.hand.wire import SET_UP_OPCODES
 from rig.sim.port import Emulator
 from tests.hand.virtual import FAULTS, RANGES, ROUNDING_DEG, Bench
 from tests.support import command, joints_of
@@ -59,7 +60,7 @@ def driving(minutes):
         hand.firmware.on_frame = lambda *frame: frames.append(frame)
         world = np.load(bundled.RECORDING)["world"]
         np.savez(Path(folder, "long.npz"), world=np.resize(world, (round(minutes * 1800), 21, 3)))
-        words = command("hand_mirror", "--source", "long.npz", "--port", hand.port)
+        words = command("hand_mirror", "--headless", "--source", "long.npz", "--port", hand.port)
         stage = subprocess.Popen(words, cwd=folder, stdin=subprocess.DEVNULL)
         time.sleep(minutes * 6)
         driver = int(Path(f"/proc/{stage.pid}/task/{stage.pid}/children").read_text())
@@ -68,8 +69,8 @@ def driving(minutes):
             time.sleep(minutes * 6)
         assert stage.wait() == 0
     opcodes = Counter(opcode for _, opcode, _ in frames)
-    assert not opcodes.keys() & {sdk.HOMING_MODE, sdk.SET_ID_MODE, sdk.TRIM_MODE}
-    assert opcodes[sdk.CTRL_TOR] == 1, "released only at the end"
+    assert not opcodes.keys() & set(SET_UP_OPCODES)
+    assert opcodes[sdk.CTRL_TOR] == 2, "released only at the start and the end"
     sent = [(t, joints_of(np.array(w) / 65535)) for t, op, w in frames if op == sdk.CTRL_POS]
     times, joints = map(np.array, zip(*sent, strict=True))
     assert abs(joints - joints.clip(*poses.DEFAULT_SAFE_RANGE)).max() < ROUNDING_DEG

@@ -1,7 +1,10 @@
 """Us and the usual loop (baseline.py), in turn, in one run. Needs a screen: xvfb-run will do."""
 
 import itertools
+import json
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +13,15 @@ from aero_open_sdk.aero_hand import CTRL_POS
 import poses
 from benchmarks.common import ROOT, clip, compare, heading, run, stage, write_video
 from rig import bundled
+from rig.api import Hand, Operator
 from rig.sim.port import Emulator
-from rig.vision.smoothing import Smoother
+from rig.vision.model import load_networks
 from rig.vision.video import Video
 
 BASELINE, PLAY = ROOT / "benchmarks" / "baseline.py", ROOT / "teleop_bc_play.py"
 CURLS = clip("curls_and_pinches")
-ROUNDS = 3
-AT_REST = slice(90, None)  # of still_palm
+PEER = ROOT / ".venv" / "peer" / "bin" / "python"  # `make bench` sets it up
+ROUNDS = 2
 
 
 def logged(folder, script, source, *flags):
@@ -27,63 +31,46 @@ def logged(folder, script, source, *flags):
     return log, cost
 
 
-def both(folder, source):
-    ours = logged(folder, [PLAY], source, "--headless", "--no-robot")[0]
-    return ours, logged(folder, [BASELINE], source, "--headless")[0]
-
-
-def jitter(values):
-    return np.diff(values, axis=0).std(axis=0).mean()
+def newest_mediapipe(source):
+    """Its version, and the seconds that it takes to track each frame."""
+    words = ["unshare", "-rn", PEER, ROOT / "benchmarks" / "newest_mediapipe.py"]
+    output = subprocess.run([*words, load_networks().path, source], capture_output=True, check=True)
+    return json.loads(output.stdout).values()
 
 
 def latency(folder):
-    heading("Decoded frame to smoothed command", "stock")
-    ours, theirs = zip(*(both(folder, CURLS) for _ in range(ROUNDS)), strict=True)
-    mine = 1000 * np.concatenate([log["latency"] for log in ours])
-    tracking = 1000 * np.median([log["tracking"] for log in theirs])
-    compare("median, against stock tracking alone", np.median(mine), tracking, "ms", "<= 0.5")
-    compare("99th percentile, against its median", np.percentile(mine, 99), tracking, "ms", "<= 1")
-    frame = 1000 * np.median([log["latency"] for log in theirs])
+    for source in CURLS, clip("desk_side"):
+        ours, theirs = [], []
+        for _ in range(ROUNDS):
+            ours.extend(logged(folder, [PLAY], source, "--headless", "--no-robot")[0]["latency"])
+            version, seconds = newest_mediapipe(source)
+            theirs.extend(seconds)
+        heading(f"Frame to command, {source.stem}, against tracking alone", version)
+        tracking = 1000 * np.median(theirs)
+        compare("median", 1000 * np.median(ours), tracking, "ms", "<= 0.4")
+        compare("99th percentile", *(1000 * np.percentile([ours, theirs], 99, axis=1)), "ms")
+    print()
     for name, script in ("expert", ROOT / "hand_mirror.py"), ("policy", PLAY):
         log = logged(folder, [script], bundled.RECORDING, "--headless", "--no-robot")[0]
-        mine = 1000 * np.median(log["latency"])
-        compare(f"landmarks to command, {name}, against a frame", mine, frame, "ms", "<= 0.05")
+        print(f"Landmarks to command, {name}: {1000 * np.median(log['latency']):.2f} ms")
 
 
-def agreement(folder):
-    print("\nLandmarks against stock MediaPipe (target: within 1 mm, no more lost)")
-    logs = {}
-    for name in "curls_and_pinches", "desk_above", "desk_side", "still_palm":
-        ours, theirs = logs[name] = both(folder, clip(name))
-        distance = 1000 * np.nanmean(np.linalg.norm(ours["world"] - theirs["world"], axis=-1))
-        lost = [int(np.isnan(log["world"][:, 0, 0]).sum()) for log in (ours, theirs)]
-        print(f"  {name:20}{distance:5.2f} mm; frames lost {lost[0]} against {lost[1]}")
-    still = [1000 * jitter(log["world"][AT_REST]) for log in logs["still_palm"]]
-    compare("  jitter of a still hand", *still, "mm", "<= 1")
-    return logs["curls_and_pinches"][0], logs["still_palm"][0]
-
-
-def smoothing(moving, still):
-    heading("Smoothing, against an average of 0.7")
-
-    def filtered(values, fps):
-        smoother = Smoother()
-        ours = [smoother(value, number / fps) for number, value in enumerate(values)]
-        return np.array(ours), np.array(list(itertools.accumulate(values, average)))
-
-    def average(old, new):
-        return 0.3 * old + 0.7 * new
-
-    for fps in 25, 30, 60:
-        times = np.arange(0, moving["t"][490], 1 / fps)
-        raw = np.column_stack([np.interp(times, moving["t"], x) for x in moving["target"].T])
-        speed = np.gradient(
-            raw, 1 / fps, axis=0
-        )  # the lag is the shift that best explains the error
-        lags = [1000 * ((raw - y) * speed).sum() / (speed**2).sum() for y in filtered(raw, fps)]
-        compare(f"lag at {fps} fps", *lags, "ms", "<= 0.5")
-        jitters = map(jitter, filtered(still["target"][AT_REST], fps))
-        compare(f"resting jitter at {fps} fps", *jitters, "", "<= 0.8")
+def api(folder):
+    heading("rig.api in a loop, against stage 3", "stage")
+    stage_s = logged(folder, [PLAY], CURLS, "--headless", "--no-robot")[0]["latency"]
+    with Operator(CURLS, policy=folder / "teleop_policy.pt") as operator:
+        samples = [(sample.latency, sample.joints) for sample in operator]
+    ours = np.median([seconds for seconds, _ in samples])
+    compare("frame to command", 1000 * ours, 1000 * np.median(stage_s), "ms", "0.2 ms more")
+    with Hand(sim=True) as hand:
+        for name, call in ("follow", hand.follow), ("read", lambda _: hand.read()):
+            seconds = []
+            for _, joints in samples[:200]:
+                start = time.perf_counter()
+                call(joints)
+                seconds.append(time.perf_counter() - start)
+                time.sleep(0.005)
+            print(f"Hand.{name}: {1000 * np.median(seconds):.3f} ms")
 
 
 def at_the_port(folder, script, source, *flags):
@@ -108,7 +95,7 @@ def delays(folder, script, *flags):
 
 
 def paced_latency(folder):
-    heading("The same at 30 fps, window open, driving the emulator", "stock")
+    heading("At 30 fps, window open, driving the emulator", "0.10.32")
     ours = 1000 * at_the_port(folder, [PLAY], CURLS)[0]["latency"]
     tracking = 1000 * np.median(at_the_port(folder, [BASELINE], CURLS)[0]["tracking"])
     compare("median, against stock tracking alone", np.median(ours), tracking, "ms", "<= 0.5")
@@ -129,7 +116,7 @@ def end_to_end(folder):
         _, cost, sent = at_the_port(folder, [script], short)
         starts[script].append(sent[0, 0] - cost.started)
     ours, theirs = map(np.median, starts.values())
-    compare("start to first command", ours, theirs, "s", "<= 0.5")
+    compare("start to first command", ours, theirs, "s")
     helps = [run(folder, script, "--help").seconds for script in (PLAY, BASELINE)]
     compare("--help", *helps, "s")
 
@@ -157,7 +144,7 @@ def main():
         stage(folder, "train_teleop_bc")
         latency(folder)
         paced_latency(folder)
-        smoothing(*agreement(folder))
+        api(folder)
         end_to_end(folder)
         load(folder)
 

@@ -21,7 +21,6 @@ from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.sample import NO_CHANNELS, Sample
 from rig.vision.frame import Frame
-from rig.vision.operator_hand import OperatorHand
 from rig.vision.pacing import paced
 from rig.vision.setup import VisionSettings, open_source, open_tracker
 from rig.vision.smoothing import Smoother
@@ -151,6 +150,8 @@ class Operator:
         self, source: int | FilePath, side: str | None, vision: VisionSettings, cleanup: ExitStack
     ) -> None:
         self._source = cleanup.enter_context(closing(open_source(source, vision)))
+        from rig.vision.operator_hand import OperatorHand  # OpenCV has been set up by now
+
         if self._source.kind == "landmarks":  # it holds one hand, so there is none to prefer
             self._hand = OperatorHand(None, side)
         else:

@@ -56,8 +56,11 @@ class _Loop:
     def __init__(
         self, stage: Stage, operator: Operator, hand: Hand | None, outputs: Outputs
     ) -> None:
-        from rig.ui.display import Display  # it imports OpenCV, which --help can do without
+        import cv2  # only here, as --help can do without it
 
+        from rig.ui.display import Display
+
+        cv2.setNumThreads(1)  # its jobs here are tiny, and the tracker needs the cores
         self._stage, self._operator, self._hand, self._outputs = stage, operator, hand, outputs
         self._window = outputs.window if outputs.window and outputs.window.has_screen() else None
         self._real_time = bool(operator.is_live or self._window or hand)

@@ -1,4 +1,4 @@
-"""Measure the bundled landmarks and the default calibration from the public footage.
+"""Measure the bundled landmarks from the public footage, and print a default calibration.
 
 python -m tools.measure_bundled FOOTAGE_FOLDER
 """
@@ -8,15 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-import config
 import landmarks
 import mapping
 from rig import bundled
-from rig.vision.detection import Tracker
-from rig.vision.operator_hand import OperatorHand
+from rig.api import Operator, VisionSettings
 from rig.vision.photos import Photos, read_photo
-from rig.vision.setup import open_tracker
-from rig.vision.video import Video
+from rig.vision.setup import TRACKERS, open_tracker
 
 DIGITS_CREDIT = (
     "Measured from the Sign Language Digits Dataset (Apache-2.0), collected and labelled by Arda "
@@ -25,20 +22,22 @@ DIGITS_CREDIT = (
 CLIP_CREDIT = "Measured from human_hand_video.mp4 of dexsuite/dex-retargeting (MIT)"
 
 
-def measure_people(tracker: Tracker, digits: Path) -> dict[str, np.ndarray]:
-    """Two poses a photo: as a first sighting, and as in video, where the crop has settled."""
-    rows = []
+def measure_people(digits: Path) -> dict[str, np.ndarray]:
+    """Each photo as both trackers see it, so that a policy serves either, and older recordings."""
+    trackers, rows = {name: open_tracker(name, None, stills=True) for name in TRACKERS}, []
     for digit in range(10):
         for path in Photos(digits / str(digit)).paths:
             image = read_photo(path)
-            for first in tracker.search(image)[:1]:
-                for hand in filter(None, (first, tracker.follow(image, first))):
+            for name, tracker in trackers.items():
+                for hand in tracker.search(image)[:1]:
                     obs = landmarks.extract_features(hand.world)
                     if hand.side == "right" and landmarks.possible(obs):
-                        rows.append((int(path.stem.removeprefix("IMG_")), digit, obs))
+                        rows.append((int(path.stem.removeprefix("IMG_")), digit, name, obs))
+    for tracker in trackers.values():
+        tracker.close()
     rows.sort(key=lambda row: row[0])  # one person's photos have consecutive numbers
-    photo, digit_of, obs = map(np.array, zip(*rows, strict=True))
-    return {"obs": obs.astype(np.float16), "digit": digit_of, "photo": photo}
+    photo, digit_of, tracker_of, obs = map(np.array, zip(*rows, strict=True))
+    return {"obs": obs.astype(np.float16), "digit": digit_of, "photo": photo, "tracker": tracker_of}
 
 
 def default_calibration(people: dict[str, np.ndarray]) -> mapping.Calibration:
@@ -56,16 +55,18 @@ def default_calibration(people: dict[str, np.ndarray]) -> mapping.Calibration:
 
 def main() -> None:
     footage = Path(sys.argv[1])
-    tracker = open_tracker("litert", None)
-    people = measure_people(tracker, footage / "digits")
+    people = measure_people(footage / "digits")
     np.savez_compressed(
         bundled.PEOPLE, allow_pickle=False, version=1, credit=DIGITS_CREDIT, **people
     )
-    config.BUNDLED_CALIBRATION_PATH.write_text(default_calibration(people).to_json())
+    # Not written: a change to the bundled one would change what uncalibrated users' hands do.
+    stock = {name: values[people["tracker"] == "mediapipe"] for name, values in people.items()}
+    print(default_calibration(stock).to_json())
 
-    hand = OperatorHand(tracker, "right")
-    clip = Video(footage / "clips" / "curls_and_pinches.mp4")
-    world = np.array([hand.see(frame).world for frame in clip], np.float32)
+    # Stock landmarks, as other programs and older logs hold.
+    clip = footage / "clips" / "curls_and_pinches.mp4"
+    with Operator(clip, "right", vision=VisionSettings(tracker="mediapipe")) as operator:
+        world = np.array([sample.world for sample in operator], np.float32)
     np.savez_compressed(bundled.RECORDING, version=1, credit=CLIP_CREDIT, world=world)
 
 

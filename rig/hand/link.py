@@ -12,6 +12,7 @@ from rig.hand.wire import Clock, LinkError, Reset, Wire
 from rig.helpers import UserError, config
 
 FIRST_READINGS_S = 0.2  # a board that has just booted answers before it has read the servos
+TEMPERATURE_EVERY = 4  # polls
 OLD_FIRMWARE = (
     "This hand's firmware ignores torque commands, so it could never be released. Flash v0.2.0 or "
     "later (run aero-open-gui, then Upload Firmware), and try again."
@@ -73,12 +74,11 @@ class Link:
         self._hand.ctrl_torque([0] * config.N_JOINTS)
 
     def poll(self) -> None:
-        """Currents every time, as they guard the tendons; position and temperature in turn."""
+        """Currents and positions every time, as the guards need them; temperatures less often."""
         self._polls += 1
         self._read_currents()
-        if self._polls % 2:
-            self.read_joints()
-        else:
+        self.read_joints()
+        if self._polls % TEMPERATURE_EVERY == 0:
             self._read_temperatures()
             if not self.telemetry.temperatures.any():
                 raise LinkError("the hand's readings have gone to zero")

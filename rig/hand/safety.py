@@ -168,7 +168,8 @@ class Safety:
     def _watch(self, now: float, elapsed: float, telemetry: Telemetry) -> None:
         was_frozen = self._liveness.frozen
         self._liveness.update(telemetry, elapsed, self.state in ARMED)
-        if self._liveness.unchanged_s > config.FROZEN_S and self.state not in LATCHED:
+        is_blind = self._liveness.unchanged_s > config.FROZEN_S or self._liveness.was_interrupted
+        if is_blind and self.state not in LATCHED:
             self.latch(State.FAULT, FROZEN, now)
         elif was_frozen and not self._liveness.frozen and self.state in LATCHED:
             self._release_is_due = True  # the servo that was cut off has missed the first

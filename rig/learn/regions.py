@@ -12,10 +12,12 @@ from rig.learn.shapes import FINGER_BENDS, GAPS
 
 # A bundled pinch is a box in the measures of shape: angles in degrees, then gaps in palms.
 OUTLIERS_PERCENT = 5.0  # of the people, left outside the box on each measure
-PINCH_TOLERANCE = np.array([6.0] * 7 + [0.07] * 4)  # added to the box
-PINCH_FADE = np.array([16.0] * 7 + [0.48] * 4)  # beyond it; ends short of one finger curled alone
+PINCH_TOLERANCE = np.array([6.0] * config.N_CHANNELS + [0.07] * 4)  # added to the box
+# Beyond the box, its weight falls to 0 over this distance: short of one finger curled on its own.
+PINCH_FADE = np.array([16.0] * config.N_CHANNELS + [0.48] * 4)
 PINCHING_BEND_DEG = (12.0, 24.0)  # from straight to enough: some people hardly bend to pinch
 DRAGGED_BEND_DEG = 34.0  # is allowed in the others: a pinch drags its neighbours along
+NEAREST_TIP = (0.1, 0.35)  # palms: it fades out as another fingertip is this much nearer the thumb
 
 # A taught pose applies by the distance to the nearest frame of its take.
 FULL_WITHIN, GONE_AT = 1.3, 3.2  # the same person's next hold is usually within the first
@@ -38,7 +40,9 @@ class PinchRegion:
     def weight(self, hand_shapes: np.ndarray) -> np.ndarray:
         """(N, 11) -> (N,), from 1 inside to 0 well outside."""
         outside = abs(hand_shapes - hand_shapes.clip(self.lowest, self.highest)) / self.fade
-        return (1 - outside).clip(0).prod(axis=1)
+        gaps = hand_shapes[:, GAPS]
+        further = gaps[:, poses.PINCHES.index(self.name)] - gaps.min(axis=1)
+        return (1 - outside).clip(0).prod(axis=1) * np.interp(further, NEAREST_TIP, (1, 0))
 
 
 def pinch_regions(people: bundled.People) -> list[PinchRegion]:

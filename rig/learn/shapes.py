@@ -7,9 +7,9 @@ same pose are then about 2 apart, and two different poses at least 3.5.
 
 import numpy as np
 
-from rig.helpers import landmarks, mapping
+from rig.helpers import config, landmarks, mapping
 
-FINGER_BENDS, GAPS = slice(3, 7), slice(7, 11)
+FINGER_BENDS, GAPS = slice(3, config.N_CHANNELS), slice(config.N_CHANNELS, None)
 SCALE = np.array([14, 14, 16] + [12] * 4 + [0.22] * 4, np.float32)  # degrees, then palms
 DEPTH_WEIGHT = 0.5  # of a gap: most of the distance between touching tips is error in depth
 MOST_COMPARED = 400  # frames of a take that are compared with each other, evenly spread

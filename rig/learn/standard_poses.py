@@ -6,7 +6,7 @@ import numpy as np
 
 from rig import bundled
 from rig.helpers import landmarks, poses
-from rig.learn import shapes
+from rig.learn import regions, shapes
 
 # What the robot is expected to do for each, in degrees.
 JOINTS = {
@@ -19,6 +19,7 @@ DESCRIPTIONS = {"open": "the open hand", "fist": "the fist", "pointing": "the po
 }
 # A shape is a standard pose if this many examples of that pose are within this distance of it.
 NEIGHBOURS, SAME_POSE = 5, 2.0
+SURE_PINCH = 0.9  # of the pinch rule's weight
 INDEX, MIDDLE = 1, 2  # of landmarks.bones
 
 
@@ -42,11 +43,18 @@ def example_shapes() -> dict[str, np.ndarray]:
     return {name: shapes.measures(obs) for name, obs in examples(bundled.people()).items()}
 
 
+@cache
+def _pinches() -> list[regions.PinchRegion]:
+    return regions.pinch_regions(bundled.people())
+
+
 def classify(hand_shapes: np.ndarray) -> np.ndarray:
     """(N, 11) -> (N,) names; empty where a shape is no standard pose."""
     apart = np.array(
         [shapes.nearest(hand_shapes, s, NEIGHBOURS) for s in example_shapes().values()]
     )
-    return np.where(
-        apart.min(axis=0) <= SAME_POSE, np.array(list(JOINTS))[apart.argmin(axis=0)], ""
-    )
+    names = np.array(list(JOINTS))[apart.argmin(axis=0)]
+    names[apart.min(axis=0) > SAME_POSE] = ""
+    for pinch in _pinches():  # whatever the default policy takes for a pinch is one
+        names[pinch.weight(hand_shapes) > SURE_PINCH] = pinch.name
+    return names

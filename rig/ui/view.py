@@ -44,6 +44,7 @@ def headline(
 class View:
     def __init__(self, scale: float, title: str, keys: str) -> None:
         self.scale, self._title = scale, title
+        self._side = "right"
         self._font = cv2.FontFace("sans")
         self._canvas = np.empty((round(HEIGHT * scale), round(WIDTH * scale), 3), np.uint8)
         self._box((0, 0, WIDTH, HEIGHT), BACKGROUND)
@@ -71,7 +72,9 @@ class View:
         end = self._text(state[0].upper(), 10, 32, 27, INK, weight=700)
         self._paragraph(state[1], end + 14, WIDTH - end - 22)
         self._camera(sample)
-        self._robot(sample, panel, robot)
+        if sample.followed:  # a hand that is only glimpsed must not flip the drawing
+            self._side = sample.side
+        self._robot(sample, panel, robot, self._side)
         self._text(panel.prompt, 8, 321, 15, AMBER, width=WIDTH - 16)
         self._bars(panel)
         self._text(f"{self._title}    {figures}", 8, HEIGHT - 25, 12, DIM, width=WIDTH - 16)
@@ -100,17 +103,20 @@ class View:
             return
         colour, points = AMBER if sample.problem else GREEN, points.clip(-1e4, 1e4).astype(np.int32)
         lines = [*points[landmarks.CHAINS], points[landmarks.CHAINS[1:, 1]]]
-        cv2.polylines(area, lines, False, colour, round(1.6 * self.scale), cv2.LINE_AA)
-        for point in points.tolist():
-            cv2.circle(area, point, round(2.4 * self.scale), TEXT, -1, cv2.LINE_AA)
+        radius = min(
+            2.4 * self.scale, np.ptp(points, axis=0).max() / 55
+        )  # or dots hide a small hand
+        cv2.polylines(area, lines, False, colour, max(1, round(radius / 1.5)), cv2.LINE_AA)
+        for point in points.tolist() if radius >= 1.5 else ():
+            cv2.circle(area, point, round(radius), TEXT, -1, cv2.LINE_AA)
 
-    def _robot(self, sample: Sample, panel: Panel, robot: Status | None) -> None:
+    def _robot(self, sample: Sample, panel: Panel, robot: Status | None, side: str) -> None:
         joints, caption = poses.to_joints(sample.channels), "robot"
         if panel.joints is not None:
             joints, caption = panel.joints, "copy this"
         elif robot:
             joints, caption = robot.joints, "robot, as measured"
-        draw_robot(self._area(ROBOT_BOX), joints, mirrored=sample.side == "right")
+        draw_robot(self._area(ROBOT_BOX), joints, mirrored=side == "right")
         x, y, width, height = ROBOT_BOX
         self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
         self._text(panel.note, x + 6, y + 33, 15, GREEN, weight=700, width=width - 12)

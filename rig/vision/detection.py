@@ -1,9 +1,13 @@
 """One hand in one picture, and the interface of the trackers that find it."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+TURNED_WIDTH = 0.6  # of the row of knuckles in the picture, in palms; from the front, about 0.7
 
 
 @dataclass(frozen=True)
@@ -11,6 +15,7 @@ class Detection:
     world: np.ndarray  # (21, 3) metres, in the camera's axes
     pixels: np.ndarray  # (21, 2) in the unmirrored picture
     rightness: float  # probability that this is a right hand
+    uncorrected: Callable[[], np.ndarray] | None = None  # works out MediaPipe's own `world`
 
     @property
     def side(self) -> str:
@@ -20,6 +25,11 @@ class Detection:
     def size(self) -> float:
         """Diagonal of the box round the hand, in pixels."""
         return float(np.hypot(*np.ptp(self.pixels, axis=0)))
+
+    @property
+    def is_turned(self) -> bool:
+        wrist, index, middle, little = self.pixels[[0, 5, 9, 17]].tolist()
+        return math.dist(index, little) < TURNED_WIDTH * math.dist(wrist, middle)
 
     def distance_to(self, other: "Detection") -> float:
         """Distance between the two hands' centres, in sizes of this one."""
@@ -33,7 +43,12 @@ class Tracker(Protocol):
     def search(self, image: np.ndarray) -> list[Detection]:
         """Every hand in the picture."""
 
-    def follow(self, image: np.ndarray, previous: Detection) -> Detection | None:
-        """The hand that was at `previous` one frame ago."""
+    def follow(
+        self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
+    ) -> Detection | None:
+        """The hand that was at `previous` one frame ago, whose landmarks are read as `side`.
+
+        With `verify`, a tracker takes more time to judge whether it is a hand, and which.
+        """
 
     def close(self) -> None: ...

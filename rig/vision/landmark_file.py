@@ -24,7 +24,8 @@ class Landmarks:
         if not count:
             raise UserError(f"{path} holds no frames. {SOURCE_KINDS}")
         defaults = {"t": np.arange(count) / DEFAULT_FPS, "still": np.zeros(count, bool)}
-        self._t, self._still = (
+        defaults["followed"] = np.ones(count, bool)  # a log says which frames were not believed
+        self._t, self._still, followed = (
             checked_array(path, defaults | arrays, name, (count,), "Give one value a frame.")
             for name in defaults
         )
@@ -34,8 +35,14 @@ class Landmarks:
         self._has_hand = np.isfinite(self._world).all(axis=(1, 2))
         if "latency" not in arrays:  # our own logs have the right units, however they look
             self._check_units(path)
+        self._believed = (followed != 0) & ~self._lone_frames()
         self._sides = self._read_sides(path, arrays.get("side", np.array("right")))
         self.description = f"{count} frames of landmarks"
+
+    def _lone_frames(self) -> np.ndarray:
+        """A hand in just one frame of a video is a false detection."""
+        around = np.pad(self._has_hand, 1)
+        return ~(around[:-2] | around[2:]) & (self._still == 0) & (len(self._world) > 1)
 
     def _check_units(self, path: Path) -> None:
         steps = np.diff(self._t)[self._still[1:] == 0]
@@ -74,10 +81,10 @@ class Landmarks:
         return np.where(votes == 0, sides, np.where(votes > 0, "right", "left"))
 
     def __iter__(self) -> Iterator[Frame]:
-        for t, world, side, still in zip(
-            self._t, self._world, self._sides, self._still, strict=True
-        ):
-            yield Frame(float(t), world=world, side=str(side), still=bool(still))
+        columns = self._t, self._world, self._sides, self._still, self._believed | ~self._has_hand
+        for t, world, side, still, believed in zip(*columns, strict=True):
+            problem = "" if believed else "this frame was not believed"
+            yield Frame(float(t), world=world, side=str(side), still=bool(still), problem=problem)
 
     def close(self) -> None:
         """No file is held open."""

@@ -7,16 +7,24 @@ import numpy as np
 from rig.helpers import config, landmarks
 from rig.vision.detection import Detection, Tracker
 from rig.vision.frame import Frame, Observation
+from rig.vision.visibility import why_not_visible
 
-SURE_VOTES = 8.0  # confident frames that settle a side, and that it takes to give a hand up
+# Each frame votes for a side, from -1 (surely left) to 1 (surely right).
+CONFIRMING_VOTES = 1.5  # before a new hand is followed
+TRUSTED_VOTES = 3.0  # with fewer, the tracker takes longer over each frame to be sure
+SURE_VOTES = 8.0  # settle the side, and are the most that a hand can have
+CONFIRMING_S = 0.03  # that a new hand must last: one false detection must never arm the robot
+REMEMBERED_S = 2.0  # for which a hand keeps its votes after it was last seen
+SAME_PLACE = 1.0  # hand sizes
 POINTING_DOWN = 0.7  # cosine of the angle from straight down
 HANGING_BELOW = 0.65  # of the picture's height, for the wrist
 HANGING_PALM = 0.1  # of the picture's height: a palm this small is on a body, far from the camera
-# A search is dearer than following. Each frame earns 1, so an empty room costs no more than a hand,
-# and the savings let us search every frame just after losing one.
-SEARCH_COST, COST_PER_HAND, MOST_SAVED = 1.6, 1.0, 20.0
+# A search costs several frames of following. Each frame earns 1, so an empty room costs no more
+# than a hand, and the savings let us search every frame just after losing one.
+SEARCH_COST, COST_PER_HAND, MOST_SAVED = 2.5, 2.0, 40.0
 
 NO_HAND = "hold a hand up to the camera"
+NOT_CONFIRMED = "hold your hand in view"
 SHOW_PALM = "show your palm"
 
 
@@ -27,10 +35,24 @@ def _downwardness(hand: Detection) -> float:
 
 def _hangs(hand: Detection, height: int) -> bool:
     wrist, knuckle = hand.pixels[[landmarks.WRIST, landmarks.MIDDLE_MCP]]
-    by_the_body = wrist[1] > HANGING_BELOW * height or math.dist(wrist, knuckle) < (
-        HANGING_PALM * height
-    )
-    return _downwardness(hand) > POINTING_DOWN and bool(by_the_body)
+    is_low = wrist[1] > HANGING_BELOW * height
+    is_small = math.dist(wrist, knuckle) < HANGING_PALM * height
+    return _downwardness(hand) > POINTING_DOWN and bool(is_low or is_small)
+
+
+class _Track:
+    """One hand through time."""
+
+    def __init__(self, hand: Detection, t: float) -> None:
+        self.votes, self.side = 0.0, hand.side
+        self.found_at, self.confirmed = t, False
+        self.update(hand, t)
+
+    def update(self, hand: Detection, t: float) -> None:
+        self.hand, self.seen_at = hand, t
+        self.votes = min(max(self.votes + 2 * hand.rightness - 1, -SURE_VOTES), SURE_VOTES)
+        if abs(self.votes) > 1:  # more than one frame's worth
+            self.side = "right" if self.votes > 0 else "left"
 
 
 class OperatorHand:
@@ -41,57 +63,82 @@ class OperatorHand:
         self.ignored = ""  # why a hand that was in view was passed over, the last time one was
         self._tracker = tracker
         self._side_is_given = side is not None
-        self._hand: Detection | None = None
-        self._votes = 0.0  # for right, against left
-        self._leaning = side or "right"  # the best guess so far
-        self._savings = MOST_SAVED
+        self._shown_side = side or "right"  # of the last hand that was followed
         self._absence = NO_HAND
+        self._forget()
+
+    def _forget(self) -> None:
+        self._track: _Track | None = None
+        self._recent: list[_Track] = []  # followed or not
+        self._savings = MOST_SAVED
         self._validator = landmarks.PoseValidator()
 
     def see(self, frame: Frame) -> Observation:
         if frame.still:  # photos have no past, and may be of different hands
-            self._hand, self._savings, self._validator = None, MOST_SAVED, landmarks.PoseValidator()
+            self._forget()
             self.side = self.side if self._side_is_given else None
+        if frame.image is None or self._tracker is None:
+            return self._judge(frame, None, frame.side, frame.problem)
         if frame.problem:
-            return Observation(frame.problem, self._leaning)
-        if frame.image is None:
-            self._leaning = frame.side if frame.side in config.SIDES else self._leaning
-            return self._judge(frame, frame.world, None, frame.side)
+            self._track = None
+            return Observation(frame.problem, self._shown_side)
         self._savings = min(self._savings + 1, MOST_SAVED)
-        self._hand = self._follow(frame.image) or self._search(frame.image, frame.still)
-        if self._hand is None:
-            return Observation(self._absence, self._leaning)
-        return self._judge(frame, self._hand.world, self._hand.pixels, self.side or self._leaning)
+        self._track = self._follow(self._tracker, frame.image, frame.t) or self._search(
+            self._tracker, frame.image, frame
+        )
+        if (track := self._track) is None:
+            return Observation(self._absence, self._shown_side)
+        problem = ""
+        if not frame.still:
+            problem = why_not_visible(frame.image, track.hand.pixels)
+            problem = problem or ("" if track.confirmed else NOT_CONFIRMED)
+        side = self.side or track.side
+        return self._judge(frame, track.hand, side, problem)
 
-    def _follow(self, image: np.ndarray) -> Detection | None:
-        hand = self._tracker.follow(image, self._hand) if self._tracker and self._hand else None
+    def _follow(self, tracker: Tracker, image: np.ndarray, t: float) -> _Track | None:
+        if (track := self._track) is None:
+            return None
+        verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
+        hand = tracker.follow(image, track.hand, self.side or track.side, verify)
         if hand is None:
             return None
-        self._votes = min(max(self._votes + 2 * hand.rightness - 1, -SURE_VOTES), SURE_VOTES)
-        if abs(self._votes) > 1:  # more than one frame's worth
-            self._leaning = "right" if self._votes > 0 else "left"
-        if abs(self._votes) < SURE_VOTES:
-            return hand
-        self.side = self.side or self._leaning
-        return hand if self._leaning == self.side else None  # the crop slid on to the other hand
-
-    def _search(self, image: np.ndarray, still: bool) -> Detection | None:
-        if self._tracker is None or self._savings < SEARCH_COST:
+        track.update(hand, t)
+        if abs(track.votes) == SURE_VOTES:
+            self.side = self.side or track.side
+        if self.side not in (
+            None,
+            track.side,
+        ):  # mislabelled, or the crop slid on to the other hand
             return None
-        in_view = self._tracker.search(image)
+        is_sure = abs(track.votes) >= CONFIRMING_VOTES
+        track.confirmed |= is_sure and t - track.found_at >= CONFIRMING_S
+        return track
+
+    def _search(self, tracker: Tracker, image: np.ndarray, frame: Frame) -> _Track | None:
+        if self._savings < SEARCH_COST:
+            return None
+        self._recent = [track for track in self._recent if frame.t - track.seen_at < REMEMBERED_S]
+        in_view = [self._track_of(hand, frame.t) for hand in tracker.search(image)]
         self._savings -= SEARCH_COST + COST_PER_HAND * len(in_view)
         if self.side:
-            wanted = [hand for hand in in_view if hand.side == self.side]
+            wanted = [track for track in in_view if track.side == track.hand.side == self.side]
         else:
-            wanted = [hand for hand in in_view if still or not _hangs(hand, len(image))]
+            wanted = [t for t in in_view if frame.still or not _hangs(t.hand, len(image))]
         self._absence = NO_HAND
         if in_view and not wanted:
             self._pass_over()
-        if not wanted:
-            return None
-        hand = min(wanted, key=lambda hand: (_downwardness(hand) > 0, -hand.size))
-        self._votes, self._leaning = 2 * hand.rightness - 1, hand.side
-        return hand
+        return min(wanted, key=lambda t: (_downwardness(t.hand) > 0, -t.hand.size), default=None)
+
+    def _track_of(self, hand: Detection, t: float) -> _Track:
+        """A hand that is found where one has just been keeps that one's votes."""
+        earlier = [track for track in self._recent if track.seen_at < t]
+        track = min(earlier, key=lambda track: hand.distance_to(track.hand), default=None)
+        if track is None or hand.distance_to(track.hand) > SAME_PLACE:
+            self._recent.append(_Track(hand, t))
+            return self._recent[-1]
+        track.found_at, track.confirmed = t, False
+        track.update(hand, t)
+        return track
 
     def _pass_over(self) -> None:
         other = "left" if self.side == "right" else "right"
@@ -101,13 +148,19 @@ class OperatorHand:
             self._absence = "raise a hand, or name it with --hand"
         self.ignored = self._absence
 
-    def _judge(
-        self, frame: Frame, world: np.ndarray | None, pixels: np.ndarray | None, side: str
-    ) -> Observation:
-        if world is None or np.isnan(obs := landmarks.extract_features(world, side))[0]:
-            return Observation(NO_HAND, self._leaning)
+    def _judge(self, frame: Frame, hand: Detection | None, side: str, problem: str) -> Observation:
+        world, pixels = (hand.world, hand.pixels) if hand else (frame.world, None)
+        if world is None or side not in config.SIDES:
+            return Observation(problem or NO_HAND, self._shown_side)
+        if np.isnan(obs := landmarks.extract_features(world, side))[0]:
+            return Observation(NO_HAND, self._shown_side)
         if self.side not in (None, side):
             self._pass_over()
-            return Observation(self._absence, self._leaning)
-        believed = self._validator.accepts(obs, frame.t)
-        return Observation("" if believed else SHOW_PALM, side, world, pixels, obs)
+            return Observation(self._absence, self._shown_side)
+        stock = hand.uncorrected if hand and hand.is_turned else None
+        uncorrected = stock and (lambda: landmarks.extract_features(stock(), side))
+        if not self._validator.accepts(obs, frame.t, uncorrected):
+            problem = problem or SHOW_PALM
+        if not problem:
+            self._shown_side = side
+        return Observation(problem, side, world, pixels, obs)

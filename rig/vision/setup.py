@@ -73,7 +73,7 @@ def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker
             if name == "litert":
                 from rig.vision.tracker_litert import LiteRTTracker
 
-                tracker = LiteRTTracker(networks)
+                tracker = LiteRTTracker(networks, stills)
             else:
                 from rig.vision.tracker_mediapipe import MediaPipeTracker
 

@@ -1,4 +1,10 @@
-"""A speed-adaptive exponential average: slow and steady at rest, next to no lag in motion."""
+"""Smoothing that is steady at rest, and has little lag in motion at any speed.
+
+An exponential average lags behind a steady movement. This one first moves on at the channel's
+recent speed, so it does not. It jumps to the target only when two frames in a row have moved the
+same way by more than the noise, so one bad frame is not taken for a movement. It measures that
+noise as it goes: a hand far from the camera is many times noisier than a near one.
+"""
 
 import math
 
@@ -6,29 +12,40 @@ import numpy as np
 
 from rig.helpers import config
 
-REST_S = 0.2  # the average's time constant for a still hand
-SPEED_S = 0.1  # that of the speed estimate, in which noise cancels and real motion adds up
-NOISE = np.array([1.3, 2.5, 1.3, 1.0, 1.0, 1.0, 1.0])  # each channel's jitter against a finger's
-MOVING_PER_S = 0.33 * NOISE  # at this speed, or this far behind, the average is half let go
-BEHIND = 0.07 * NOISE
+REST_S = 0.065  # the average's time constant for a still hand
+SPEED_S = 0.3  # that of the speed estimate
+NOISE_S = 0.5  # that of the noise estimate
+LEAST_NOISE, FIRST_NOISE, MOST_NOISE = 0.01, 0.02, 0.06  # of a channel's range
+MOVED = 1.4  # an error of this many times the noise, twice in a row, is half taken up at once
 
 
 class Smoother:
     def __init__(self) -> None:
         self.value = np.full(config.N_CHANNELS, np.nan)
-        self._last = self._speed = np.zeros(config.N_CHANNELS)
+        self._last = self._step = self._speed = self._error = np.zeros(config.N_CHANNELS)
+        self._noise = np.full(config.N_CHANNELS, FIRST_NOISE)
         self._t = 0.0
 
     def __call__(self, target: np.ndarray, t: float, restart: bool = False) -> np.ndarray:
         """`t` is in seconds, so that it behaves alike at any frame rate."""
+        target = target.astype(float)
         if restart or np.isnan(self.value[0]):
-            self.value = target.copy()
+            self.value = target
         else:
-            dt = max(t - self._t, 1e-3)
-            speed = (target - self._last) / dt
-            self._speed = speed + (self._speed - speed) * math.exp(-dt / SPEED_S)
-            error = target - self.value
-            motion = (self._speed / MOVING_PER_S) ** 4 + (error / BEHIND) ** 4
-            self.value = target - error * math.exp(-dt / REST_S) / (1 + motion)
-        self._last, self._t = target.copy(), t
+            self._update(target, max(t - self._t, 1e-3))
+        self._last, self._t = target, t
         return self.value
+
+    def _update(self, target: np.ndarray, dt: float) -> None:
+        step, error = target - self._last, target - self.value
+        # Capped, so that the start of a real movement is not taken for noise.
+        change = np.minimum(abs(step - self._step), 3 * self._noise)
+        noise = change + (self._noise - change) * math.exp(-dt / NOISE_S)
+        self._noise = np.minimum(np.maximum(noise, LEAST_NOISE), MOST_NOISE)
+        confirmed = np.minimum(abs(error), np.maximum(self._error * np.sign(error), 0))
+        motion = (confirmed / (MOVED * self._noise)) ** 4
+        left = (error - self._speed * dt) * math.exp(-dt / REST_S) / (1 + motion)
+        # Never past the target, and never away from it: a pinch must not overshoot.
+        left = np.minimum(np.maximum(left, np.minimum(error, 0)), np.maximum(error, 0))
+        self._speed = step / dt + (self._speed - step / dt) * math.exp(-dt / SPEED_S)
+        self.value, self._step, self._error = target - left, step, error

@@ -1,4 +1,4 @@
-"""Stock MediaPipe Hand Landmarker: the reference that the default tracker is held to."""
+"""Stock MediaPipe Hand Landmarker: the reference, with its own world landmarks."""
 
 from contextlib import nullcontext
 
@@ -47,7 +47,9 @@ class MediaPipeTracker:
             )
         ]
 
-    def follow(self, image: np.ndarray, previous: Detection) -> Detection | None:
+    def follow(
+        self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
+    ) -> Detection | None:
         near = [hand for hand in self.search(image) if previous.distance_to(hand) < SAME_HAND]
         return min(near, key=previous.distance_to, default=None)
 

@@ -248,6 +248,18 @@ def test_readings_that_froze_while_released_are_found_out_by_holding_still(bench
     assert bench.state is State.FAULT and bench.driver.status().sent.max() < 25
 
 
+@pytest.mark.parametrize("seconds", [0.1, 0.11, 0.2, 0.21, 0.29])
+def test_a_short_loss_of_power_does_not_snap_the_hand_shut(closed, seconds):
+    closed.inject("no power")
+    closed.run(seconds, FIST)
+    sagged = closed.servos[3].position
+    closed.mend()
+    for _ in range(20):
+        closed.run(0.01, FIST)
+        assert closed.servos[3].position < sagged + 0.06
+    assert closed.state is State.FAULT
+
+
 def test_a_new_connection_does_not_trust_a_frozen_pose(closed):
     closed.inject("loose cable")
     closed.driver.close()

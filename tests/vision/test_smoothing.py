@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rig.vision.smoothing import Smoother
 
@@ -20,8 +22,26 @@ def test_less_lag_and_less_jitter_than_the_usual_average(fps):
     assert ours[fps:].std() < 0.8 * usual[fps:].std()
 
 
-def test_a_jump_is_followed_at_once_without_overshoot_even_with_no_time_between():
-    smoother = Smoother()
-    smoother(np.zeros(7), 1.0)
-    after = smoother(np.ones(7), 1.0)
-    assert (after > 0.99).all() and (after <= 1).all()
+@pytest.mark.parametrize("fps", [15, 30, 60])
+@pytest.mark.parametrize("speed", [0.1, 0.2, 0.3, 1.0])
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_careful_movement_lags_under_40_ms(fps, speed, noise):
+    ramp = 0.2 + speed * (np.arange(0, 1 + 0.6 / speed, 1 / fps)[:, None] - 1).clip(0)
+    values = ramp + np.random.default_rng(0).normal(0, noise, (len(ramp), 7))
+    assert (values - ours_and_usual(values, fps)[0])[fps:].mean(axis=0).max() / speed < 0.04
+
+
+def test_one_bad_frame_is_damped_and_a_real_jump_is_there_a_frame_later():
+    values = np.tile(np.array([0.1] * 9 + [0.9] + [0.1] * 9 + [0.9] * 3)[:, None], 7)
+    ours, usual = ours_and_usual(values, 30)
+    assert ours[9, 0] - 0.1 < 0.7 * (usual[9, 0] - 0.1) and ours[20, 0] > 0.89
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 2)), min_size=2, max_size=30))
+def test_it_never_overshoots_or_moves_away(frames):
+    smoother, t = Smoother(), 0.0
+    before = smoother(np.full(7, 0.5), t)[0]
+    for target, gap in frames:
+        value = smoother(np.full(7, target), t := t + gap)[0]
+        assert min(before, target) - 1e-9 <= value <= max(before, target) + 1e-9
+        before = value

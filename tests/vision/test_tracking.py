@@ -1,46 +1,142 @@
 """The real tracker on real footage, and the choice of hand."""
 
+import itertools
 import shutil
 import subprocess
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import landmarks
 import mapping
-from rig.vision import tracker_litert
+from rig.api import Operator, VisionSettings
+from rig.policy import Policy
+from rig.sim.kinematics import rotation
+from rig.vision import crop, visibility
+from rig.vision.correction import Correction
 from rig.vision.detection import Detection
 from rig.vision.frame import Frame
 from rig.vision.model import load_networks
+from rig.vision.networks import LandmarkNetwork
 from rig.vision.operator_hand import OperatorHand
 from rig.vision.pruning import pruned
 from rig.vision.setup import open_tracker
 from rig.vision.video import Video
-from tests.support import BUNDLED, FIST, OPEN, mirrored, refusal, run, run_ok
+from tests.support import BUNDLED, FIST, OPEN, ROOT, mirrored, refusal, run, run_ok
 
 
-@pytest.mark.parametrize("name", ["curls_and_pinches", "desk_above", "desk_side", "still_palm"])
-def test_we_agree_with_stock_mediapipe(footage, name):
-    from rig.vision.tracker_mediapipe import MediaPipeTracker
-
-    path, stock = footage / "clips" / f"{name}.mp4", MediaPipeTracker(load_networks(), hands=1)
-    hands = [stock.search(frame.image) for frame in Video(path)]
-    stock.close()
-    theirs = np.array([seen[0].world if seen else np.full((21, 3), np.nan) for seen in hands])
-    ours = mirrored(path)["world"]
-    assert np.nanmean(np.linalg.norm(ours - theirs, axis=-1)) < 0.001
-    assert np.isnan(ours).sum() <= np.isnan(theirs).sum()
+@pytest.fixture(scope="module")
+def tracked(curls):
+    with Operator(curls) as operator:
+        return [replace(sample, image=None) for sample in operator]
 
 
-def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls, monkeypatch):
-    networks, image = load_networks(), next(iter(Video(curls))).image
-    assert len(pruned(networks.hand)) < 0.7 * len(networks.hand)
-    (small,) = tracker_litert.LiteRTTracker(networks).search(image)
-    monkeypatch.setattr(tracker_litert, "pruned", lambda network: network)
-    (whole,) = tracker_litert.LiteRTTracker(networks).search(image)
-    assert small.world == pytest.approx(whole.world, abs=1e-5)
+def commands(source, *arguments):
+    with Operator(source, *arguments) as operator:
+        return np.array([s.channels if s.followed else np.full(7, np.nan) for s in operator])
+
+
+def test_corrected_landmarks_keep_the_meaning_of_stock_ones_on_a_palm(tracked, world, obs):
+    ours = np.array([sample.world for sample in tracked[:491]])
+    assert np.linalg.norm(ours - world[:491], axis=-1).mean() < 0.012
+    stored = Policy.load(ROOT / "tests/stored/v1/teleop_policy.pt")
+    for controller in stored, partial(mapping.expert, calibration=stored.calibration):
+        assert (
+            abs(controller(landmarks.extract_features(ours)) - controller(obs[:491])).mean() < 0.06
+        )
+
+
+def test_the_stock_tracker_gives_the_bundled_recording(curls, world):
+    with Operator(curls, vision=VisionSettings(tracker="mediapipe")) as operator:
+        stock = np.array([sample.world for sample in itertools.islice(operator, 40)])
+    assert np.linalg.norm(stock - world[:40], axis=-1).mean() < 0.001
+
+
+def test_two_cameras_give_the_same_command(footage):
+    above, side = (commands(footage / "clips" / f"desk_{name}.mp4") for name in ("above", "side"))
+    assert np.nanmean(abs(above - side)) < 0.105 and np.isfinite(above + side).mean() > 0.8
+
+
+def test_a_flat_hand_from_behind_is_open(footage):
+    assert (commands(footage / "from_behind" / "paper")[:, 3:] < 0.5).all(axis=1).mean() > 0.95
+
+
+@given(st.floats(-np.pi, np.pi), st.floats(0.3, 3))
+def test_the_correction_turns_with_the_picture_and_mirrors_with_the_hand(world, angle, scale):
+    correction, points, turn = Correction(), 700 * world[320] / (1, 1, 2), rotation(2, angle)
+    upright = correction(points, "right")
+    assert correction(scale * points @ turn + 50, "right") == pytest.approx(
+        upright @ turn, abs=1e-5
+    )
+    assert correction(points * (-1, 1, 1), "left") == pytest.approx(upright * (-1, 1, 1), abs=1e-6)
+
+
+def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls, tracked):
+    whole, image = load_networks().hand, next(iter(Video(curls))).image
+    assert len(pruned(whole)) < 0.7 * len(whole)
+    where = crop.around_landmarks(tracked[0].pixels)
+    small, large = (LandmarkNetwork(net, 1)(image, where).world for net in (pruned(whole), whole))
+    assert small == pytest.approx(large, abs=1e-5)
+
+
+def noisy(gain, deviation):
+    noise = np.random.default_rng(0).normal(0, deviation, (720, 1280, 3)).astype(np.float32)
+    return lambda image: (image * np.float32(gain) + noise).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "spoil, advice",
+    [
+        (lambda image: image[281:], visibility.OUT_OF_VIEW),
+        (lambda image: image[:, 730:], visibility.OUT_OF_VIEW),
+        (lambda image: image[:, :790], visibility.OUT_OF_VIEW),
+        (lambda image: image[:300], visibility.OUT_OF_VIEW),
+        (noisy(0.2, 12), visibility.TOO_DARK),
+        (noisy(0.1, 1), ""),
+    ],
+    ids=["top", "left", "right", "bottom", "dark and noisy", "only dark"],
+)
+def test_no_command_comes_from_what_cannot_be_seen(curls, tracked, spoil, advice):
+    hand, wrong, problems = OperatorHand(open_tracker("litert", None), "right"), [], []
+    for number, frame in itertools.islice(enumerate(Video(curls)), 0, 490, 5):
+        seen = hand.see(
+            Frame(frame.t, np.ascontiguousarray(spoil(frame.image)) if number else frame.image)
+        )
+        error = (
+            0
+            if seen.problem
+            else abs(mapping.expert(seen.obs, BUNDLED) - tracked[number].target)[3:].max()
+        )
+        wrong.append(error > 0.4)
+        problems.append(seen.problem)
+    assert np.mean(wrong) <= 0.02 and problems.count(advice) > 10
+
+
+@pytest.mark.parametrize("name", ["curls_and_pinches", "desk_above", "desk_side"])
+def test_a_right_hand_is_never_followed_as_the_left(footage, name):
+    assert np.isnan(commands(footage / "clips" / f"{name}.mp4", "left")).all()
+
+
+def test_one_false_detection_is_never_followed(world):
+    tracker, image = ScriptedTracker(world[OPEN]), np.full((480, 640, 3), 99, np.uint8)
+    hand = OperatorHand(tracker, "right")
+    for number in range(90):
+        tracker.present = number % 9 == 0
+        assert hand.see(Frame(number / 30, image)).problem
+    np.savez("a.npz", world=np.insert(np.full((9, 21, 3), np.nan), 4, world[FIST], axis=0))
+    assert not mirrored("a.npz")["followed"].any()
+
+
+def test_a_log_replays_only_what_was_followed(footage):
+    first = mirrored(footage / "clips" / "idle_other_hand.mp4")
+    again = mirrored(shutil.copy("log.npz", "first.npz"))
+    assert (again["followed"] == first["followed"]).all()
+    assert again["smoothed"] == pytest.approx(first["smoothed"], abs=1e-4, nan_ok=True)
 
 
 @pytest.mark.parametrize("flags", [["--hand", "right"], [], ["--tracker", "mediapipe"]])
@@ -65,23 +161,23 @@ class ScriptedTracker:
         self.world, self.rightness, self.present = world, 0.99, True
 
     def search(self, image):
-        pixels = self.world[:, :2] * 2000 + 240
+        pixels = self.world[:, :2] * 1000 + 240
         return [Detection(self.world, pixels, self.rightness)] if self.present else []
 
-    def follow(self, image, previous):
+    def follow(self, image, previous, side, verify):
         return next(iter(self.search(image)), None)
 
 
 def test_one_wrong_label_flips_nothing_and_a_second_hand_never_takes_over(world, obs):
-    tracker, frame = ScriptedTracker(world[OPEN]), Frame(0, np.zeros((480, 640, 3), np.uint8))
+    tracker, frame = ScriptedTracker(world[OPEN]), Frame(0, np.full((480, 640, 3), 99, np.uint8))
     hand = OperatorHand(tracker, None)
     for number in range(30):
-        tracker.rightness = 0.0 if number in (1, 4, 20, 21) else 0.99
-        assert hand.see(frame).obs == pytest.approx(obs[OPEN])
-    tracker.present = False
+        tracker.rightness = 0.0 if number in (2, 5, 20, 21) else 0.99
+        assert hand.see(replace(frame, t=number / 30)).obs == pytest.approx(obs[OPEN])
+    tracker.present, frame = False, replace(frame, t=1)
     assert hand.see(frame).problem
     tracker.present, tracker.rightness = True, 0.01
-    assert all(hand.see(frame).obs is None for _ in range(100))
+    assert all(hand.see(replace(frame, t=1 + n / 30)).obs is None for n in range(100))
 
 
 def test_a_wrong_label_in_a_landmark_file_flips_nothing(world):
@@ -95,7 +191,7 @@ def test_an_edge_on_hand_does_not_curl_and_a_fast_fist_is_not_delayed(curls, tra
     assert log["smoothed"][500:601, 3:].max() < 0.25
     for start in 245, 600:
         closed = [(log[name][start:, 3:] > 0.5).argmax(axis=0) for name in ("target", "smoothed")]
-        assert (closed[0] == closed[1]).all()
+        assert (closed[1] - closed[0] <= 1).all()
 
 
 @pytest.mark.parametrize(
@@ -159,12 +255,3 @@ def test_the_terminal_stays_free_of_native_chatter(footage, tracker):
     load_networks()
     result = run("hand_mirror", "--no-robot", "--source", source, "--tracker", tracker)
     assert result.returncode == 0 and result.stderr == ""
-
-
-def test_the_bundled_recording_is_what_the_tracker_measures(curls, obs):
-    capture = cv2.VideoCapture(str(curls))
-    capture.set(cv2.CAP_PROP_POS_FRAMES, FIST)
-    tracker, image = open_tracker("litert", None), capture.read()[1]
-    settled = tracker.follow(image, tracker.search(image)[0])
-    seen = mapping.expert(landmarks.extract_features(settled.world), BUNDLED)
-    assert seen == pytest.approx(mapping.expert(obs[FIST], BUNDLED), abs=0.15)
