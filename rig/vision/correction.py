@@ -39,10 +39,12 @@ class Correction:
 
     def __call__(self, points: np.ndarray, side: str) -> np.ndarray:
         """The quick network's (..., 21, 3) image landmarks -> metres, in the same axes."""
-        mirror = landmarks.MIRROR if side == "left" else 1
-        values, axes = inputs(points * mirror)
+        if side == "left":
+            return self(points * landmarks.MIRROR, "right") * landmarks.MIRROR
+        values, axes = inputs(points)
         values = ((values - self._mean) / self._scale).clip(-INPUT_LIMIT, INPUT_LIMIT)
-        for layer in self._layers:  # each is (inputs + 1, outputs): weights, then biases
-            summed = values @ layer[:-1] + layer[-1]
-            values = summed * (0.5 + 0.5 * np.tanh(0.5 * summed))  # SiLU
-        return landmarks.points(summed) @ axes.swapaxes(-1, -2) * mirror
+        *hidden, last = self._layers  # each is (inputs + 1, outputs): weights, then biases
+        for layer in hidden:
+            half = 0.5 * (values @ layer[:-1] + layer[-1])
+            values = half + half * np.tanh(half)  # SiLU
+        return landmarks.points(values @ last[:-1] + last[-1]) @ axes.swapaxes(-1, -2)

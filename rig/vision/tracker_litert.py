@@ -40,7 +40,9 @@ class LiteRTTracker:
                 ]
         places = [crop.around_landmarks(hand.pixels) for hand in hands]
         return [
-            self._corrected(image, hand, self._quick(image, where), where, hand.side)
+            self._corrected(
+                image, hand.pixels, hand.rightness, self._quick(image, where), where, hand.side
+            )
             for hand, where in zip(hands, places, strict=True)
         ]
 
@@ -49,13 +51,11 @@ class LiteRTTracker:
     ) -> Detection | None:
         where = crop.around_landmarks(previous.pixels)
         quick = self._quick(image, where)
-        hand: Detection | None
         if verify or quick.presence < SURE_PRESENCE:
             hand = self._examine(image, where)
-        else:
-            points = self._correction.as_full_size(quick.points)
-            hand = _detection(quick._replace(points=points), where)
-        return hand and self._corrected(image, hand, quick, where, side)
+            return hand and self._corrected(image, hand.pixels, hand.rightness, quick, where, side)
+        pixels = _pixels(self._correction.as_full_size(quick.points), where)
+        return self._corrected(image, pixels, quick.rightness, quick, where, side)
 
     def close(self) -> None:
         """Nothing to free: the interpreters go with the object."""
@@ -67,13 +67,22 @@ class LiteRTTracker:
     def _examine(self, image: np.ndarray, where: Crop) -> Detection | None:
         """By the full-size network, the better judge of whether there is a hand, and of which."""
         estimate = self._full(image, where)
-        return _detection(estimate, where) if estimate.presence >= MIN_PRESENCE else None
+        if estimate.presence < MIN_PRESENCE:
+            return None
+        world = _in_picture_axes(estimate.world, where)
+        return Detection(world, _pixels(estimate.points, where), estimate.rightness)
 
     def _corrected(
-        self, image: np.ndarray, hand: Detection, quick: Estimate, where: Crop, side: str
+        self,
+        image: np.ndarray,
+        pixels: np.ndarray,
+        rightness: float,
+        quick: Estimate,
+        where: Crop,
+        side: str,
     ) -> Detection:
         world = _in_picture_axes(self._correction(quick.points, side), where)
-        return Detection(world, hand.pixels, hand.rightness, lambda: self._full(image, where).world)
+        return Detection(world, pixels, rightness, lambda: self._full(image, where).world)
 
 
 def _in_picture_axes(world: np.ndarray, where: Crop) -> np.ndarray:
@@ -81,7 +90,6 @@ def _in_picture_axes(world: np.ndarray, where: Crop) -> np.ndarray:
     return world @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
 
 
-def _detection(estimate: Estimate, where: Crop) -> Detection:
+def _pixels(points: np.ndarray, where: Crop) -> np.ndarray:
     to_picture = where.to_picture(FULL_INPUT_PX)
-    pixels = estimate.points[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
-    return Detection(_in_picture_axes(estimate.world, where), pixels, estimate.rightness)
+    return points[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
