@@ -268,14 +268,13 @@ class Teach(Collect):
         return number
 
     def _end_take(self) -> None:
-        """Keep it, unless it is too short or would give a known pose a very different command."""
+        """Keep it, unless it was cut short or would give a known pose a very different command."""
         self.recording = False
         count = len(self.recorder) - self._takes[-1][1]
         if count < teaching.FEWEST_FRAMES:
-            self._undo_take()
-            print(
-                f"{self._cue} was left out: a take needs {teaching.FEWEST_FRAMES} frames of a hand."
-            )
+            print(f"{self._cue}: {count} frames, and training needs {teaching.FEWEST_FRAMES}.")
+            if not self.unattended:
+                self._undo_take()
             return
         *earlier, take = takes.split(self.recorder.rows())
         known = teaching.conflict(teaching.TaughtPose.of(take), teaching.current(earlier))

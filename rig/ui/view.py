@@ -72,9 +72,13 @@ class View:
         end = self._text(state[0].upper(), 10, 32, 27, INK, weight=700)
         self._paragraph(state[1], end + 14, WIDTH - end - 22)
         self._camera(sample)
-        if sample.followed:  # a hand that is only glimpsed must not flip the drawing
+        if sample.followed or sample.world is None:  # a glimpse of the other hand flips nothing
             self._side = sample.side
         self._robot(sample, panel, robot, self._side)
+        if panel.note:
+            x, y, width, height = CAMERA_BOX
+            self._box((x, y + height - 24, width, 24), INK)
+            self._text(panel.note, x + 8, y + height - 6, 17, GREEN, weight=700, width=width - 16)
         self._text(panel.prompt, 8, 321, 15, AMBER, width=WIDTH - 16)
         self._bars(panel)
         self._text(f"{self._title}    {figures}", 8, HEIGHT - 25, 12, DIM, width=WIDTH - 16)
@@ -117,9 +121,8 @@ class View:
         elif robot:
             joints, caption = robot.joints, "robot, as measured"
         draw_robot(self._area(ROBOT_BOX), joints, mirrored=side == "right")
-        x, y, width, height = ROBOT_BOX
+        x, y, _, height = ROBOT_BOX
         self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
-        self._text(panel.note, x + 6, y + 33, 15, GREEN, weight=700, width=width - 12)
         if robot:
             current, heat = max(robot.currents), max(robot.temperatures)
             strained, warm = (robot.currents > config.OVERCURRENT_MA).any(), heat >= config.WARM_C

@@ -99,7 +99,8 @@ class OperatorHand:
         if (track := self._track) is None:
             return None
         verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
-        hand = tracker.follow(image, track.hand, self.side or track.side, verify)
+        side = self.side or track.side
+        hand = tracker.follow(image, track.hand, side, verify)
         if hand is None:
             return None
         track.update(hand, t)
@@ -112,6 +113,7 @@ class OperatorHand:
             return None
         is_sure = abs(track.votes) >= CONFIRMING_VOTES
         track.confirmed |= is_sure and t - track.found_at >= CONFIRMING_S
+        track.confirmed &= side == track.side  # or its landmarks were read as the other hand's
         return track
 
     def _search(self, tracker: Tracker, image: np.ndarray, frame: Frame) -> _Track | None:
