@@ -13,10 +13,10 @@ import numpy as np
 from rig.helpers import config
 
 REST_S = 0.065  # the average's time constant for a still hand
-SPEED_S = 0.3  # that of the speed estimate
+SPEED_S = 0.8  # that of the speed estimate
 NOISE_S = 0.5  # that of the noise estimate
 LEAST_NOISE, FIRST_NOISE, MOST_NOISE = 0.01, 0.02, 0.06  # of a channel's range
-MOVED = 1.4  # an error of this many times the noise, twice in a row, is half taken up at once
+MOVED = 1.15  # an error of this many times the noise, twice in a row, is half taken up at once
 
 
 class Smoother:
