@@ -72,8 +72,9 @@ def test_arming_ramps_from_the_measured_pose_even_with_a_loose_slew():
     while bench.command is None:
         bench.run(0.001, OPEN)
     assert 75 < bench.command[3] < 0.92 * 90  # springs have had a tick or two since the release
+    start = bench.command[3]
     bench.run(0.2, OPEN)
-    assert bench.command[3] > 50
+    assert start - bench.command[3] == pytest.approx(0.2 * 30 * config.RAMP_SLEW * 90, abs=2)
     bench.run(1, OPEN)
     bench.run(0.05, FIST)  # caught up, so the loose slew applies
     assert bench.command[3] == pytest.approx(75, abs=0.1)
