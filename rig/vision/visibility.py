@@ -10,7 +10,7 @@ from rig.helpers import landmarks
 # How far inside the picture each landmark must be, in palms. A fingertip may be outside, as the
 # rest of its finger shows the bend. A knuckle needs room, or its finger could be outside unnoticed.
 THUMB_MARGINS = (-math.inf, 0.08, -0.05, -math.inf)
-FINGER_MARGINS = (0.22, 0.15, -0.05, -math.inf)
+FINGER_MARGINS = (0.22, 0.25, -0.05, -math.inf)
 MARGINS = np.array([-0.4, *THUMB_MARGINS, *FINGER_MARGINS * 4])
 PATCH_PX = 12  # to each side of the middle knuckle, where brightness and noise are measured
 DARKEST = 4.0  # of 255
