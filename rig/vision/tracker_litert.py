@@ -1,9 +1,12 @@
 """The default tracker: MediaPipe's networks on LiteRT, with corrected landmarks."""
 
+import math
 import os
+from functools import cache
 
 import numpy as np
 
+from rig.helpers import landmarks
 from rig.vision import crop
 from rig.vision.correction import Correction
 from rig.vision.crop import Crop
@@ -15,6 +18,8 @@ from rig.vision.pruning import pruned
 MAX_THREADS = 4  # the networks are too small to gain from more
 MIN_PRESENCE = 0.5
 SURE_PRESENCE = 0.9  # below this, the quick network's word is checked by the full-size one
+THUMB_ACROSS = 0.85  # palms from the thumb's tip to the little finger's knuckle, at most
+STRAIGHT = 1.5  # times as far from the wrist as its knuckle, for a fingertip
 PHOTO_PASSES = 2  # to let the crop settle, as it does over the first frames of a video
 PHOTO_ZOOM_OUT = 1.5  # for a second search, if the hand fills too much of a photo to be found
 
@@ -81,8 +86,25 @@ class LiteRTTracker:
         where: Crop,
         side: str,
     ) -> Detection:
-        world = _in_picture_axes(self._correction(quick.points, side), where)
-        return Detection(world, pixels, rightness, lambda: self._full(image, where).world)
+        full = cache(lambda: self._full(image, where))
+        world = self._correction(quick.points, side)
+        if _may_hide_a_pinch(world):
+            world = self._correction(full().points, side)
+        return Detection(_in_picture_axes(world, where), pixels, rightness, lambda: full().world)
+
+
+def _may_hide_a_pinch(world: np.ndarray) -> bool:
+    """The thumb is across the palm, yet every finger is straight.
+
+    The quick network can miss a finger that points at the camera to meet the thumb.
+    """
+    points = world.tolist()
+    wrist, thumb = points[landmarks.WRIST], points[landmarks.THUMB_TIP]
+    palm = math.dist(wrist, points[landmarks.MIDDLE_MCP])
+    return math.dist(thumb, points[landmarks.LITTLE_MCP]) < THUMB_ACROSS * palm and all(
+        math.dist(wrist, points[tip]) > STRAIGHT * math.dist(wrist, points[knuckle])
+        for _, knuckle, _, _, tip in landmarks.CHAINS[1:].tolist()
+    )
 
 
 def _in_picture_axes(world: np.ndarray, where: Crop) -> np.ndarray:
