@@ -6,7 +6,7 @@ The four stages are built on these two. See docs/python.md.
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -19,7 +19,7 @@ from rig.hand.client import Client, Latched
 from rig.hand.protocol import NotHomed, Settings
 from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
-from rig.sample import NO_CHANNELS, Sample
+from rig.sample import NO_CHANNELS, Controller, Sample
 from rig.vision.frame import Frame
 from rig.vision.pacing import paced
 from rig.vision.setup import VisionSettings, open_source, open_tracker
@@ -39,7 +39,6 @@ __all__ = [
     "VisionSettings",
 ]
 
-Controller = Callable[[np.ndarray], np.ndarray]  # (63,) canonical pose -> (7,) channels
 FilePath = str | os.PathLike[str]
 NO_COMMAND = "the controller gave no command"
 

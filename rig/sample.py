@@ -7,6 +7,8 @@ import numpy as np
 
 from rig.helpers import config, poses
 
+Controller = Callable[[np.ndarray], np.ndarray]  # (63,) canonical pose -> (7,) channels
+
 NO_CHANNELS = np.full(config.N_CHANNELS, np.nan, np.float32)
 NO_CHANNELS.flags.writeable = False  # many samples share it
 

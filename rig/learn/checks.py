@@ -1,6 +1,6 @@
 """Try a trained policy on the standard poses and on every taught one, and say what is to blame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from rig.helpers import Calibration, config, mapping, poses
 from rig.learn import shapes, standard_poses, teaching
 from rig.learn.dataset import Dataset, Distillation
 from rig.learn.teacher import Teacher
+from rig.sample import Controller
 from rig.sim.kinematics import pinch_gaps
 
 MOST_WRONG = 0.15  # of a standard pose's examples that may get a very different command
@@ -18,8 +19,6 @@ TAUGHT_WITHIN_DEG = 12.0  # on the worst joint, in the median frame
 FEWEST_SHOWN = 10  # frames of a standard pose, for a recording to count as holding it
 MOST_CLASSIFIED = 20_000  # frames of a recording, evenly spread
 TRAIN_LONGER = "Train for more --epochs."
-
-Controller = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,9 @@ def _standard(policy: Controller, dataset: Dataset, calibration: Calibration) ->
             continue  # it was replaced on purpose
         is_shown, commands = (shown == name).sum() >= FEWEST_SHOWN, policy(obs)
         if isinstance(data, Distillation):
-            expected = [Teacher(calibration, data.teacher.pinches)(obs), data.teacher(obs)]
-            expected = expected if own else expected[:1]
+            expected = [Teacher(calibration, data.teacher.pinches)(obs)]
+            if own:
+                expected.append(data.teacher(obs))
         else:  # the stored actions are right by definition; where there are none, the expert's are
             stored = shapes.evenly(data.actions, MOST_CLASSIFIED)[shown == name]
             expected = [mapping.expert(obs, calibration), *shapes.evenly(stored, 20)]

@@ -1,7 +1,6 @@
 """How a trained policy did on frames that it had not seen: figures, a table and a picture."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from rig.helpers import Calibration, config, mapping, poses
 from rig.learn import shapes
 from rig.learn.dataset import Dataset, Distillation
 from rig.records import coverage
+from rig.sample import Controller
 from rig.sim.kinematics import pinch_gaps
 
 MOST_POINTS = 1500  # in one scatter plot
@@ -68,9 +68,7 @@ class Scores:
         return "\n".join(lines)
 
 
-def score(
-    policy: Callable[[np.ndarray], np.ndarray], dataset: Dataset, calibration: Calibration
-) -> Scores:
+def score(policy: Controller, dataset: Dataset, calibration: Calibration) -> Scores:
     def both(obs: np.ndarray) -> np.ndarray:
         return np.array([mapping.expert(obs, calibration), policy(obs)])
 
