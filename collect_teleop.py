@@ -2,7 +2,7 @@
 
     python collect_teleop.py
     python collect_teleop.py --teach
-    python collect_teleop.py --teach scissors tripod=60,30,30,50,50,0,0
+    python collect_teleop.py --teach scissors hook=3,0,0,60,60,60,60
     python collect_teleop.py --headless --source clip.mp4 --teach pinch_index@313-330
     python collect_teleop.py --list
 
@@ -30,7 +30,8 @@ from rig.api import Controller, Operator, Sample
 from rig.learn import shapes, teaching
 from rig.records import coverage, demos, takes
 from rig.records.recorder import Recorder
-from rig.sim.kinematics import pinch_gaps
+from rig.sim.contacts import touching
+from rig.sim.kinematics import tip_gaps
 from rig.stage import Stage
 from rig.terminal import entry_point
 from rig.ui.panel import Panel
@@ -228,12 +229,15 @@ class Teach(Collect):
         else:
             angle = self._cue.joints[self._joint]
             prompt += f"{config.JOINTS[self._joint]} is at {angle:.0f} degrees. SPACE records."
-        gaps = pinch_gaps(self._cue.joints)
+        gaps, touches = tip_gaps(self._cue.joints), touching(self._cue.joints)
+        note = f"thumb to {config.CHANNELS[3 + gaps.argmin()]}: {gaps.min():.0f} mm"
+        if touches.any():
+            note = f"thumb touches {config.CHANNELS[3 + touches.argmax()]}"
         return Panel(
             prompt,
             {"robot's pose": poses.to_channels(self._cue.joints)},
             joints=self._cue.joints,
-            note=f"thumb to {config.CHANNELS[3 + gaps.argmin()]}: {gaps.min():.0f} mm",
+            note=note,
             activity="recording" if self.recording else "teaching",
         )
 
@@ -297,7 +301,7 @@ class Teach(Collect):
 
 
 def read_cue(word: str, known: dict[str, np.ndarray]) -> Cue:
-    """[NAME=]POSE[@FIRST-LAST]. `known` holds the poses that the user has named before."""
+    """[NAME=]POSE[@FIRST-LAST]. `known` holds the user's own poses, which come first."""
     text, labelled, span = word.partition("@")
     ends = re.fullmatch(r"(\d+)-(\d+)", span)
     frames = range(int(ends[1]), int(ends[2]) + 1) if ends else None
@@ -308,11 +312,10 @@ def read_cue(word: str, known: dict[str, np.ndarray]) -> Cue:
         raise UserError(
             f"In {word}, the name needs 1 to {demos.LONGEST_NAME} printable characters."
         )
-    standard = pose.lower().replace("-", "_")
-    if standard in poses.NAMED:
-        return Cue(name or standard, poses.parse(pose), frames)
     if pose in known:
         return Cue(name or pose, known[pose], frames)
+    if (standard := pose.lower().replace("-", "_")) in poses.NAMED:
+        return Cue(name or standard, poses.parse(pose), frames)
     return Cue(name, poses.parse(pose), frames)
 
 

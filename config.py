@@ -24,7 +24,7 @@ THUMB_SAFE_RANGE = {
 # Nearer to 0, a position's high byte is 1 to 4: the opcodes of HOMING and the set-up commands.
 WIRE_FLOOR_DEG = 2.0
 FINGER_TRAVEL_CAP_DEG = 75.0  # at 90 a finger is on its hard stop and draws over 3 A
-PINCH_GAP_MM = 20.0  # the vendor's pinches touch on a real hand at 11-21 mm in the model
+LITTLE_PINCH_MM = 42.0  # tip to tip. In the vendor's model it cannot touch: their own pose has 32
 
 # Every ESP32-S3 board has this USB id, so a match is a candidate, not proof of a hand.
 USB_ID = (0x303A, 0x1001)
@@ -52,8 +52,13 @@ TORQUE_CAP = 500
 # Above the vendor's pinches (2170), below a hard stop (3100). A free thumb flex draws up to 2600.
 OVERCURRENT_MA = (2500.0, 2800.0, 2500.0, 2500.0, 2500.0, 2500.0, 2500.0)
 OVERCURRENT_S = 0.3  # ignores the surge as a servo starts
-RELIEVED_MA = 2200.0  # backing off stops here, clear of the threshold
-BACK_OFF_SLEW = 0.02  # gentle, so that the grip loosens without letting go
+# A joint that has backed off is then kept this far below OVERCURRENT_MA, as its object settles: it
+# backs off again at the first, stops at the second, and tightens at the third.
+TIGHT_BY_MA, RELIEVED_BY_MA, SLACK_BY_MA = 150.0, 350.0, 750.0
+TIGHTEN_SLEW = 0.005
+# By the seconds of high current. One degree changes a grip by 500 mA, so backing off starts slowly,
+# or it would let go.
+BACK_OFF_SLEW = ((0.8, 1.3), (0.003, 0.02))
 OVERCURRENT_RELEASE_S = 2.0  # backing off has not helped: something is jammed
 RELEASED_MA = 100.0  # a release is a command of 33 mA; a hand that holds any pose draws more
 WARM_C = 55.0

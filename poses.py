@@ -18,16 +18,19 @@ ThumbRange = Sequence[Sequence[float]]  # (lowest, highest) degrees for each of 
 # pinch is the same pose on every unit that can reach it.
 FULL_TRAVEL_DEG = np.array([*config.JOINT_LIMITS_DEG[:2], *[config.FINGER_TRAVEL_CAP_DEG] * 5])
 
-# Each pinch lies between the pose where the model's tips meet and the vendor's, tuned on a hand.
+# Each pinch is near the vendor's, which were tuned on a hand, and presses with 3 N in their model.
 NAMED = {
     "open": (3, 0, 0, 0, 0, 0, 0),
     "fist": (15, 25, 30, 75, 75, 75, 75),  # the thumb stays beside the fingers, not under them
     "rock": (15, 25, 30, 75, 75, 75, 75),
     "paper": (3, 30, 0, 0, 0, 0, 0),
     "scissors": (15, 25, 30, 0, 0, 75, 75),
+    "power": (45, 10, 20, 65, 65, 65, 65),  # round a can: the current guard sets its force
+    "tripod": (71, 10, 32, 35, 36, 0, 0),  # on a golf ball
+    "key": (39, 27, 50, 59, 59, 59, 59),  # a card, against the side of the index
     "pinch_index": (64, 26, 33, 51, 0, 0, 0),
     "pinch_middle": (75, 42, 24, 0, 51, 0, 0),
-    "pinch_ring": (94, 43, 24, 0, 0, 54, 0),
+    "pinch_ring": (94, 40, 19, 0, 0, 54, 0),
     "pinch_little": (98, 51, 11, 0, 0, 0, 50),
 }
 PINCHES = ("pinch_index", "pinch_middle", "pinch_ring", "pinch_little")

@@ -21,7 +21,8 @@ from rig.learn import dataset
 from rig.policy import Policy
 from rig.records import demos
 from rig.records.recorder import Recorder
-from rig.sim.kinematics import pinch_gaps
+from rig.sim import contacts
+from tests.hand.virtual import with_twin
 
 CLIP_PINCHES = (slice(313, 331), slice(362, 379), slice(411, 425), slice(454, 473))
 CLIP_ELSEWHERE = np.r_[2:300, 485:500, 530:621]
@@ -73,8 +74,14 @@ def distillation(folder, rows):
         score(f"plain recipe{name}", plain_recipe(*examples, seconds), seconds)
 
 
-def gaps(channels):
-    return pinch_gaps(poses.to_joints(channels))
+def closed(channels):
+    return contacts.pinching(poses.to_joints(channels))
+
+
+def force_of(joints):
+    bench = with_twin()
+    bench.run(1.6, joints)
+    return bench.firmware.twin.scene.self_force
 
 
 def pinching(rows, video):
@@ -87,17 +94,22 @@ def pinching(rows, video):
         )
         policy, _ = training.train(data, CALIBRATION, training.EPOCHS, seed=0)
         learned[judged] = policy(PEOPLE.obs[judged])
-        on_clip = gaps(policy(video))
-        widest = [on_clip[frames, finger].max() for finger, frames in enumerate(CLIP_PINCHES)]
+        on_clip = closed(policy(video))
+        shares = [on_clip[frames, finger].mean() for finger, frames in enumerate(CLIP_PINCHES)]
         drift = abs(policy(video) - mapping.expert(video, CALIBRATION))[CLIP_ELSEWHERE].mean()
-        print(f"  video: widest gaps {np.round(widest)} mm; elsewhere MAE {drift:.4f}")
+        print(f"  video: closed {np.round(shares, 2)}; elsewhere MAE {drift:.4f}")
     expert, ours = mapping.expert(PEOPLE.obs, CALIBRATION), STORED["tracker"] == "litert"
     for name, channels in ("expert", expert), ("policy", learned):
-        gap = np.concatenate([gaps(channels[ours & (digit == 9 - f)])[:, f] for f in range(4)])
-        false = gaps(channels[ours & np.isin(digit, (3, 4, 5))]).min(axis=1) <= config.PINCH_GAP_MM
+        pinches = np.vstack([channels[ours & (digit == 9 - f)] for f in range(4)])
+        finger = np.concatenate([[f] * (ours & (digit == 9 - f)).sum() for f in range(4)])
+        by_table = closed(pinches)[np.arange(len(finger)), finger]
+        false = closed(channels[ours & np.isin(digit, (3, 4, 5))]).any(axis=1)
+        print(f"  {name}: {by_table.mean():.1%} of {len(finger)} close; {false.mean():.1%} false")
+        forces = np.array([force_of(joints) for joints in poses.to_joints(pinches[finger < 3])])
         print(
-            f"  {name}: {(gap <= config.PINCH_GAP_MM).mean():.1%} of {len(gap)} pinches within "
-            f"20 mm, median {np.median(gap):.0f} mm; {false.mean():.1%} false"
+            f"    index to ring, run in the twin: {(forces > 0).mean():.1%} touch, "
+            f"{((forces >= 1) & (forces <= 8)).mean():.1%} with 1 to 8 N; the table agrees on "
+            f"{(by_table[finger < 3] == (forces > 0)).mean():.1%}"
         )
     drift = [abs(learned - expert)[ours & (digit == d)].mean() for d in range(6)]
     print(f"  MAE from the expert on digits 0-5: {np.round(drift, 3)}, mean {np.mean(drift):.4f}")

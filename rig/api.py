@@ -20,6 +20,7 @@ from rig.hand.protocol import NotHomed, Settings
 from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.sample import NO_CHANNELS, Controller, Sample
+from rig.sim.scene import OBJECTS
 from rig.vision.frame import Frame
 from rig.vision.pacing import paced
 from rig.vision.setup import VisionSettings, open_source, open_tracker
@@ -47,8 +48,9 @@ class Hand(Client):
     """The robot, behind the driver and all of its guards.
 
     `port` is a serial port; without one it is $AERO_HAND_PORT, or else found by its USB id.
-    `sim` drives the emulator instead. `slew` is the most that a joint may move, as a fraction of
-    its range, in 1/30 s. `home` runs the hand's homing first.
+    `sim` drives the physics twin instead, and `object` names something for it to hold. `slew` is
+    the most that a joint may move, as a fraction of its range, in 1/30 s. `home` runs the hand's
+    homing first.
     """
 
     def __init__(
@@ -57,14 +59,19 @@ class Hand(Client):
         sim: bool = False,
         slew: float = config.DEFAULT_SLEW,
         home: bool = False,
+        object: str | None = None,
     ) -> None:
         lowest, highest = config.SLEW_RANGE
         if not (isinstance(slew, Real) and lowest <= slew <= highest):
             raise UserError(f"slew must be a number from {lowest} to {highest}, not {slew!r}.")
         if sim and port:
             raise UserError("Give either a port or sim=True, not both.")
+        if object is not None and not (isinstance(object, str) and object in OBJECTS):
+            raise UserError(f"object must be one of {', '.join(OBJECTS)}, not {object!r}.")
+        if object and not sim:
+            raise UserError("An object is for the simulated hand: add --sim (in Python, sim=True).")
         name = os.fspath(port) if port else None
-        super().__init__(Settings(name, bool(sim), float(slew), bool(home)))
+        super().__init__(Settings(name, bool(sim), float(slew), bool(home), object))
 
 
 class Operator:

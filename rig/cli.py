@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVar
 from rig.api import Hand, NotHomed
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.outputs import Outputs
+from rig.sim.scene import OBJECTS
 from rig.ui.keys import has_terminal
 from rig.vision.setup import TRACKERS, VisionSettings, camera_number
 
@@ -122,8 +123,9 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
     robot = result.add_argument_group("robot")
     add = robot.add_mutually_exclusive_group().add_argument
     add("--no-robot", action="store_true", help="drive no hand")
-    add("--sim", action="store_true", help="drive the emulated hand")
+    add("--sim", action="store_true", help="drive the physics twin")
     add("--port", help=f"the hand's serial port, or auto (also ${config.PORT_VARIABLE})")
+    robot.add_argument("--object", choices=OBJECTS, help="with --sim, something to hold")
     robot.add_argument(
         "--slew",
         type=number(float, *config.SLEW_RANGE),
@@ -159,9 +161,11 @@ def open_outputs(args: argparse.Namespace) -> Outputs:
 
 
 def open_hand(args: argparse.Namespace, drive: bool) -> AbstractContextManager[Hand | None]:
+    if args.object and not args.sim:
+        raise UserError("--object is for the simulated hand: add --sim.")
     if not drive:
         return nullcontext()
-    return offering_homing(lambda home: Hand(args.port, args.sim, args.slew, home))
+    return offering_homing(lambda home: Hand(args.port, args.sim, args.slew, home, args.object))
 
 
 def offering_homing(connect: Callable[[bool], T]) -> T:

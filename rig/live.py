@@ -65,8 +65,11 @@ class _Loop:
         self._window = outputs.window if outputs.window and outputs.window.has_screen() else None
         self._real_time = bool(operator.is_live or self._window or hand)
         torque_key = "SPACE" if " " in stage.torque_keys else "t"
+        twin = hand.read().twin if hand else None
+        self._has_object = bool(twin and twin.object)
+        self._keys = stage.keys + "    o object" * self._has_object
         self._display = Display(
-            stage.title, stage.keys, torque_key, operator.description, self._window, outputs.video
+            stage.title, self._keys, torque_key, operator.description, self._window, outputs.video
         )
         self._stage_lock = threading.Lock()
         self._newest: Latest[Sample] = Latest()
@@ -80,7 +83,7 @@ class _Loop:
         self._operator.controller = self._stage.controller or self._operator.controller
         self._stage.begin(unattended)
         if has_terminal() and not unattended:
-            log.info("Keys: %s", self._stage.keys)
+            log.info("Keys: %s", self._keys)
         if self._window:
             self._window.listen(self._press, self._fail)
         # With no clock to keep to, a video gets every frame, so the loop itself draws.
@@ -177,6 +180,8 @@ class _Loop:
         try:
             if key in self._stage.torque_keys and self._hand:
                 self._hand.toggle()
+            elif key == "o" and self._hand and self._has_object:
+                self._hand.reset_object()
             elif key == ESCAPE:
                 self._abandon()
             else:

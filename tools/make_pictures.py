@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,7 @@ import hand_mirror
 import mapping
 import teleop_bc_play
 from rig import bundled
-from rig.api import Controller, Operator
+from rig.api import Controller, Hand, Operator
 from rig.policy import Policy
 from rig.records.recorder import Recorder
 from rig.stage import Stage
@@ -43,6 +44,22 @@ def pictures(stage: Stage, controller: Controller, wanted: range) -> Iterator[Im
                 yield Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
 
 
+def picking_up(name: str, policy: Policy, scratch: Path) -> Iterator[Image.Image]:
+    """Every other frame, as the twin takes this object."""
+    stage = teleop_bc_play.Compare(policy.calibration)
+    view = View(1, stage.title, f"{stage.keys}    o object")
+    np.savez(source := scratch / f"{name}.npz", world=bundled.pick_up(name, 2.2))
+    with Operator(source, policy=policy) as operator, Hand(sim=True, object=name) as hand:
+        for number, sample in enumerate(operator.samples(real_time=True)):
+            hand.follow(sample.joints)
+            stage.observe(sample)
+            if number % 2:
+                panel, robot = replace(stage.panel(sample), prompt=""), hand.read()
+                state = headline(sample, panel, robot, "SPACE")
+                picture = view.draw(sample, panel, robot, state, "the bundled landmarks")
+                yield Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     policy = Policy.load(folder / config.POLICY_PATH)
@@ -58,9 +75,7 @@ def main() -> None:
                 ("teach", collect_teleop.Teach(collect_teleop.read_cues([]), recorder), 320),
             ):
                 next(pictures(stage, expert, range(frame, frame + 1))).save(IMAGES / f"{name}.png")
-        frames = list(
-            pictures(teleop_bc_play.Compare(policy.calibration), policy, range(236, 490, 2))
-        )
+        frames = [f for name in bundled.GRIPS for f in picking_up(name, policy, Path(scratch))]
     palette = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames[::16]])).quantize(96)
     first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
     first.save(IMAGES / "play.gif", save_all=True, append_images=rest, duration=70, loop=0)

@@ -14,6 +14,7 @@ from rig.child import Child
 from rig.hand.protocol import Command, NotHomed, Settings, decode_status
 from rig.hand.state import LATCHED, Status
 from rig.helpers import UserError, poses
+from rig.sim import vendor_model
 
 SLOW_CONNECTION_S = 2.0
 WAKE_S = 0.2  # Windows delivers Ctrl-C only between waits
@@ -29,6 +30,8 @@ class Client:
     """Connects on construction. Any thread may call its methods."""
 
     def __init__(self, settings: Settings) -> None:
+        if settings.sim:
+            vendor_model.load()  # fetched here, where the user sees it and can interrupt it
         self._settings = settings
         self._send_lock = threading.RLock()  # a signal handler may interrupt a send
         self._changed = threading.Condition()
@@ -99,6 +102,12 @@ class Client:
     def toggle(self) -> None:
         """For an operator's key: `stop`, or `rearm` if the press is clearly deliberate."""
         self._send(Command.TOGGLE)
+
+    def reset_object(self) -> None:
+        """The twin's object goes back to where it waits, as soon as the hand is out of its way."""
+        if not self._settings.object:
+            raise UserError('There is no object. Make one with Hand(sim=True, object="cube").')
+        self._call(Command.RESET_OBJECT)
 
     def disconnect(self) -> None:
         """Release and let the driver end, without waiting for it. A signal handler may call it."""

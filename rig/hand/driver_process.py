@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import psutil
@@ -25,6 +26,9 @@ from rig.hand.wire import LinkError
 from rig.helpers import UserError, config
 from rig.latest import Latest
 from rig.sim.port import Emulator
+
+if TYPE_CHECKING:
+    from rig.sim.twin import Twin
 
 REPORT_S = 0.02
 WATCH_S = 0.05
@@ -89,11 +93,12 @@ def obey(safety: Safety, command: str, joints: list[float] | None, now: float) -
         safety.toggle(now)
 
 
-def report_of(driver: Driver, handled: int) -> dict[str, Any]:
-    return encode_status(driver.status()) | {"handled": handled, "arrived": driver.safety.arrived}
+def report_of(driver: Driver, twin: "Twin | None", handled: int) -> dict[str, Any]:
+    status = replace(driver.status(), twin=twin.scene) if twin else driver.status()
+    return encode_status(status) | {"handled": handled, "arrived": driver.safety.arrived}
 
 
-def drive(driver: Driver, parent: Parent) -> None:
+def drive(driver: Driver, twin: "Twin | None", parent: Parent) -> None:
     """Tick on our own clock, and at once when a command arrives."""
     tick_at = report_at = 0.0
     handled = 0
@@ -103,6 +108,8 @@ def drive(driver: Driver, parent: Parent) -> None:
             while True:
                 at, number, command, joints = item
                 obey(driver.safety, command, joints, at)
+                if twin and command == Command.RESET_OBJECT:
+                    twin.bring_back()
                 handled = max(handled, number)
                 if command != Command.FOLLOW:  # the client is waiting for the result
                     report_at = 0.0
@@ -114,14 +121,19 @@ def drive(driver: Driver, parent: Parent) -> None:
         driver.tick()
         if now >= report_at:
             report_at = now + REPORT_S - 0.5 / config.DRIVER_HZ
-            parent.reports.put(report_of(driver, handled))
+            parent.reports.put(report_of(driver, twin, handled))
 
 
 def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
     known = profiles.load_profiles()
     with ExitStack() as cleanup:
+        twin = None
         if settings.sim:
-            unit, key = ports.Unit(cleanup.enter_context(Emulator()).port, None), "emulator"
+            from rig.sim.twin import Twin  # a real hand needs no MuJoCo
+
+            twin, emulator = Twin(settings.object), cleanup.enter_context(Emulator())
+            emulator.firmware.twin = twin
+            unit, key = ports.Unit(emulator.port, None), "emulator"
         else:
             unit = ports.find_unit(settings.port)
             key = unit.key
@@ -138,15 +150,15 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
             settings.slew, np.array(settings.thumb_range) if settings.thumb_range else profile
         )
         ranges = "the default safe range" if profile is None else "its own safe range"
-        name = "the emulated hand" if settings.sim else f"the hand on {unit.port}"
+        name = "the simulated hand" if settings.sim else f"the hand on {unit.port}"
         greeting: dict[str, Any] = {"key": key, "description": f"{name}, with {ranges}"}
         if settings.look_only:
             greeting["readings_change"] = driver.readings_change()
         else:
             cleanup.callback(driver.close)
-        tell(greeting=greeting, report=report_of(driver, 0))
+        tell(greeting=greeting, report=report_of(driver, twin, 0))
         if not settings.look_only:
-            drive(driver, parent)
+            drive(driver, twin, parent)
 
 
 def main(fields: dict[str, Any], tell: Tell) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from rig.hand.state import State, Status
 from rig.helpers import UserError, config
+from rig.sim.scene import Scene
 
 TORQUE_CAPS = (config.TORQUE_CAP,) * config.N_JOINTS
 ARRAYS = ("sent", "joints", "currents", "temperatures")
@@ -28,6 +29,7 @@ class Command(StrEnum):
     STOP = "stop"  # release, latched
     REARM = "rearm"
     TOGGLE = "toggle"  # the operator's key: stop, or re-arm
+    RESET_OBJECT = "reset object"
     QUIT = "quit"
 
 
@@ -37,6 +39,7 @@ class Settings:
     sim: bool = False
     slew: float = config.DEFAULT_SLEW
     home: bool = False
+    object: str | None = None  # for the twin to hold
     torque_caps: tuple[int, ...] = TORQUE_CAPS
     thumb_range: list[list[float]] | None = None  # in place of the unit's profile, to probe it
     look_only: bool = False  # stop after the handshake: even a release would move the hand
@@ -44,8 +47,11 @@ class Settings:
 
 def encode_status(status: Status) -> dict[str, Any]:
     arrays = {name: getattr(status, name).round(2).tolist() for name in ARRAYS}
-    return {"state": status.state, "message": status.message, **arrays}
+    twin = status.twin and status.twin.encode()
+    return {"state": status.state, "message": status.message, "twin": twin, **arrays}
 
 
 def decode_status(fields: dict[str, Any]) -> Status:
-    return Status(State(fields["state"]), fields["message"], *(np.array(fields[n]) for n in ARRAYS))
+    arrays = {name: np.array(fields[name]) for name in ARRAYS}
+    twin = fields["twin"] and Scene.decode(fields["twin"])
+    return Status(State(fields["state"]), fields["message"], **arrays, twin=twin)

@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rig.hand.liveness import FROZEN, Liveness
+from rig.hand.self_collision import SelfCollision
 from rig.hand.state import ARMED, LATCHED, State, Telemetry
 from rig.helpers import config
 
 RANGES_DEG = np.array(config.JOINT_LIMITS_DEG)
 OVERCURRENT_MA = np.array(config.OVERCURRENT_MA)
+LAG_DEG = 4.0  # a servo under load stays this close to its command
+LEAD_DEG = 8.0  # a servo this far from its command gives all the torque that it may
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
 THERE_DEG = 1.0  # a joint this close to its command has arrived
 SETTLED_S = 0.2  # ... as has one that stays within THERE_DEG of some other angle for this long
@@ -27,6 +30,7 @@ class Safety:
         self._lowest = np.maximum(limits[0], config.WIRE_FLOOR_DEG)
         self._highest = np.maximum(limits[1], self._lowest)
         self._slew = slew
+        self._self_collision = SelfCollision(self._lowest, self._highest)
         self._target: np.ndarray | None = None
         self._holds_target = False
         self._command = self._lowest
@@ -80,7 +84,9 @@ class Safety:
         if is_a_pose and self.state not in LATCHED:
             shortest, longest = config.STALE_TARGET_S
             self._stale_s = min(max(2.5 * (now - self._target_at), shortest), longest)
-            self._target, self._target_at = target.clip(self._lowest, self._highest), now
+            target = target.clip(self._lowest, self._highest)
+            self._target = self._self_collision.nearest_free(target, self._command[:3])
+            self._target_at = now
 
     def rest(self) -> None:
         """Release until the next target."""
@@ -192,18 +198,24 @@ class Safety:
     def _move(
         self, goal: np.ndarray, slew: np.ndarray | float, dt: float, telemetry: Telemetry
     ) -> None:
+        # A loose slew puts the command ahead of the servos, and it is they that would collide.
+        position = self._command.clip(telemetry.joints - LAG_DEG, telemetry.joints + LAG_DEG)
+        goal, most_slew = self._self_collision.steer(position, goal, dt)
+        slew = np.minimum(slew, most_slew)
         if self._strained_s.any() or self._backing.any() or self.gripping.any():
-            goal, slew = self._give_way(goal, slew, telemetry)
+            goal, slew = self._give_way(goal, slew, dt, telemetry)
         most = slew * RANGES_DEG * dt / config.SLEW_PERIOD_S
         self._command = goal.clip(self._command - most, self._command + most)
 
     def _give_way(
-        self, goal: np.ndarray, slew: np.ndarray | float, telemetry: Telemetry
+        self, goal: np.ndarray, slew: np.ndarray | float, dt: float, telemetry: Telemetry
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Back a strained joint off, and keep it there until the operator lets go."""
+        """Back a strained joint off, and keep it below the limit until the operator lets go."""
         lowest, highest = self._allowed
-        strained = (self._strained_s >= config.OVERCURRENT_S) & (self._backing == 0)
-        strained &= telemetry.currents > OVERCURRENT_MA
+        headroom = OVERCURRENT_MA - telemetry.currents
+        strained = (self._strained_s >= config.OVERCURRENT_S) & (headroom < 0)
+        strained |= self.gripping & (headroom < config.TIGHT_BY_MA)
+        strained &= self._backing == 0
         # Tendons only pull, so they back off by opening. The abd servo can be blocked either way.
         away = np.full(config.N_JOINTS, -1.0)
         away[0] = 1.0 if telemetry.joints[0] > self._command[0] + 1 else -1.0
@@ -211,8 +223,11 @@ class Safety:
         opening, closing = self._backing < 0, self._backing > 0
         here = self._command.clip(self._lowest, self._highest)
         highest[opening], lowest[closing] = here[opening], here[closing]
-        self._backing[telemetry.currents < config.RELIEVED_MA] = 0
+        self._backing[headroom > config.RELIEVED_BY_MA] = 0
         backing = self._backing != 0
+        is_slack = ~backing & (self._command == highest) & (headroom > config.SLACK_BY_MA)
+        tighter = highest + config.TIGHTEN_SLEW * RANGES_DEG * dt / config.SLEW_PERIOD_S
+        highest[is_slack] = np.minimum(tighter, self._highest)[is_slack]
         opened = ~backing & (goal < np.maximum(highest, self._lowest + LET_GO_DEG))
         swung_away = ~backing & (goal > lowest)
         highest[opened], lowest[swung_away] = self._highest[opened], self._lowest[swung_away]
@@ -220,8 +235,14 @@ class Safety:
         # The command may be far beyond the obstacle: cover that part at full speed.
         beyond = (telemetry.joints - self._command) * self._backing > config.ENTRY_STEP_DEG
         back_slew = min(self._slew, config.RAMP_SLEW)
-        back_slew_now = np.where(beyond, back_slew, min(back_slew, config.BACK_OFF_SLEW))
+        gently = np.minimum(back_slew, np.interp(self._strained_s, *config.BACK_OFF_SLEW))
+        # Further ahead of a straining servo, the command would only have further to come back.
+        lead = np.where(headroom < 0, LEAD_DEG, np.inf)
+        goal = goal.clip(
+            np.minimum(telemetry.joints - lead, self._command),
+            np.maximum(telemetry.joints + lead, self._command),
+        )
         return (
             np.where(backing, retreat, goal.clip(lowest, highest)),
-            np.where(backing, back_slew_now, slew),
+            np.where(backing, np.where(beyond, back_slew, gently), slew),
         )

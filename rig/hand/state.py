@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from rig.helpers import config
+from rig.sim.scene import Scene
 
 _zeros = partial(np.zeros, config.N_JOINTS)
 
@@ -50,3 +51,4 @@ class Status:
     joints: np.ndarray  # measured, degrees
     currents: np.ndarray  # mA
     temperatures: np.ndarray  # °C
+    twin: Scene | None = None  # with sim=True: every joint, the contacts and the object

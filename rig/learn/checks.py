@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rig import bundled
-from rig.helpers import Calibration, config, mapping, poses
+from rig.helpers import Calibration, mapping, poses
 from rig.learn import shapes, standard_poses, teaching
 from rig.learn.dataset import Dataset, Distillation
 from rig.learn.teacher import Teacher
 from rig.sample import Controller
-from rig.sim.kinematics import pinch_gaps
+from rig.sim.contacts import pinching
 
 MOST_WRONG = 0.15  # of a standard pose's examples that may get a very different command
 FEWEST_CLOSED = 0.7  # of a pinch's examples
@@ -55,8 +55,8 @@ def _standard(policy: Controller, dataset: Dataset, calibration: Calibration) ->
             text = f"{wrong:.0%} of people get a very wrong command for {what}. {blame}"
             yield Problem(text, unsafe=True)
         elif knows_pinches and name in poses.PINCHES and not own:
-            gaps = pinch_gaps(poses.to_joints(commands))[:, poses.PINCHES.index(name)]
-            if (closed := (gaps <= config.PINCH_GAP_MM).mean()) < FEWEST_CLOSED:
+            closed = pinching(poses.to_joints(commands))[:, poses.PINCHES.index(name)].mean()
+            if closed < FEWEST_CLOSED:
                 blame = _blame(dataset, obs, what, True)
                 yield Problem(f"Only {closed:.0%} of people close {what}. {blame}")
 

@@ -13,7 +13,7 @@ from rig.learn import shapes
 from rig.learn.dataset import Dataset, Distillation
 from rig.records import coverage
 from rig.sample import Controller
-from rig.sim.kinematics import pinch_gaps
+from rig.sim.contacts import pinching
 
 MOST_POINTS = 1500  # in one scatter plot
 SIGNATURE = "aero-teleop training report"  # in the picture, so that we replace no other
@@ -39,7 +39,7 @@ class Scores:
     recorded_actions: np.ndarray
     # For the expert and then the policy:
     channels: np.ndarray  # (2, M, 7) on some of the test frames
-    gaps: list[np.ndarray]  # for each finger, (2, K) mm on other people's pinches
+    pinches: np.ndarray  # (fingers, 2): the share of other people's that close
 
     def metrics(self) -> dict[str, Any]:
         return {
@@ -47,7 +47,7 @@ class Scores:
             "mae": self.errors.mean(axis=0).tolist(),
             "p95": np.percentile(self.errors, 95, axis=0).tolist(),
             "coverage": coverage.covered(self.recorded_actions).tolist(),
-            "pinches_closed": [float((g[1] <= config.PINCH_GAP_MM).mean()) for g in self.gaps],
+            "pinches_closed": self.pinches[:, 1].tolist(),
             "taught_mae": list(self.taught.values()),
         }
 
@@ -60,7 +60,7 @@ class Scores:
         if closed := list(zip(config.CHANNELS[3:], metrics["pinches_closed"], strict=False)):
             shares = ", ".join(f"{finger} {share:.0%}" for finger, share in closed)
             lines.append(
-                f"Held-out people's pinches within {config.PINCH_GAP_MM:.0f} mm: {shares}. "
+                f"Held-out people's pinches that close: {shares}. "
                 "(The teacher's rule was tuned on these people.)"
             )
         for take, error in self.taught.items():
@@ -73,6 +73,10 @@ def score(policy: Controller, dataset: Dataset, calibration: Calibration) -> Sco
         return np.array([mapping.expert(obs, calibration), policy(obs)])
 
     test = dataset.test
+    closed = [
+        pinching(poses.to_joints(both(obs)))[..., finger].mean(axis=1)
+        for finger, obs in enumerate(test.pinches)
+    ]
     return Scores(
         "the teacher" if isinstance(dataset.training, Distillation) else "the stored actions",
         abs(policy(test.obs) - test.actions),
@@ -83,7 +87,7 @@ def score(policy: Controller, dataset: Dataset, calibration: Calibration) -> Sco
         },
         dataset.recorded_actions,
         both(shapes.evenly(test.obs, MOST_POINTS)),
-        [pinch_gaps(poses.to_joints(both(obs)))[..., n] for n, obs in enumerate(test.pinches)],
+        np.reshape(closed, (-1, 2)),
     )
 
 
@@ -134,14 +138,12 @@ def _draw(scores: Scores, metrics: dict[str, Any]) -> Any:
         range(config.N_CHANNELS), [name.removeprefix("thumb ") for name in config.CHANNELS]
     )
 
-    gaps = figure.add_subplot(
-        grid[2, 2:], title="Robot's pinch gap for held-out people", ylabel="mm"
+    pinches = figure.add_subplot(
+        grid[2, 2:], title="Held-out people's pinches that close", ylabel="%", ylim=(0, 118)
     )
-    gaps.axhline(config.PINCH_GAP_MM, color="grey", linestyle=":", label="touching")
-    for finger, (formula, network) in enumerate(scores.gaps):
-        x = finger + np.linspace(0.05, 0.3, len(formula))
-        gaps.plot(x - 0.35, formula, ".", color="C1", label=None if finger else "expert")
-        gaps.plot(x, network, ".", color="C0", label=None if finger else "policy")
-    gaps.set_xticks(range(4), config.CHANNELS[3:])
-    gaps.legend()
+    for side, (name, colour) in enumerate((("expert", "C1"), ("policy", "C0"))):
+        x = np.arange(len(scores.pinches)) + 0.35 * (side - 0.5)
+        pinches.bar(x, 100 * scores.pinches[:, side], 0.35, color=colour, label=name)
+    pinches.set_xticks(range(4), config.CHANNELS[3:])
+    pinches.legend(ncols=2, loc="upper right")
     return figure

@@ -6,16 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from rig.helpers import config, poses
+from rig.helpers import poses
 from rig.learn import regions, shapes, standard_poses
 from rig.learn.regions import TaughtRegion
 from rig.records.takes import Take
-from rig.sim.kinematics import pinch_gaps
+from rig.sim.contacts import pinching
+from rig.sim.kinematics import tip_gaps
 
 FEWEST_FRAMES = 10
 # Two commands are very different if one finger's channels, or the thumb's three on average, are
 # this far apart.
 FINGER_APART, THUMB_APART = 0.45, 0.55
+OPENED_MM = 35.0  # a pinch whose tips are this much further apart is no longer that pinch
 CONFLICT_SHARE = 0.25  # of a take's held frames, that are another pose's shape
 SUPERSEDED = 0.8  # an older take is left out if a newer one has this weight on most of its frames
 
@@ -28,8 +30,8 @@ def very_different(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def _contradicts(action: np.ndarray, known: np.ndarray) -> bool:
     """Very different, or a pinch that no longer comes near to closing."""
-    gaps, known_gaps = pinch_gaps(poses.to_joints(np.array([action, known])))
-    opened = (known_gaps <= config.PINCH_GAP_MM) & (gaps > 2.5 * config.PINCH_GAP_MM)
+    joints, known_joints = poses.to_joints(np.array([action, known]))
+    opened = pinching(known_joints) & (tip_gaps(joints) > tip_gaps(known_joints) + OPENED_MM)
     return bool(very_different(action, known) or opened.any())
 
 

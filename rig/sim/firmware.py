@@ -7,11 +7,15 @@ attributes.
 import struct
 from collections import deque
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from aero_open_sdk import aero_hand as sdk
 
 from rig.helpers import config
 from rig.sim.servo import DEFAULT_TORQUE, FULL, OPEN, TENDON, TOP_SPEED, Servo
+
+if TYPE_CHECKING:
+    from rig.sim.twin import Twin
 
 FRAME = struct.Struct("<2B7H")
 GETTERS = (sdk.GET_POS, sdk.GET_VEL, sdk.GET_CURR, sdk.GET_TEMP)
@@ -29,6 +33,7 @@ class Firmware:
         self.side = side
         self.first_generation = first_generation  # v0.1.0: no CTRL_TOR, SET_SPE or SET_TOR
         self.servos = [Servo(number, start, start) for number, start in enumerate(OPEN)]
+        self.twin: Twin | None = None  # without one, nothing ever touches
         self.homing_s = 4.0
         self.homed = True
         self.powered = True  # the servos' 6 V supply; the board itself runs from USB
@@ -100,6 +105,8 @@ class Firmware:
                 command = self._torque_commands[servo.number]
                 servo.torque = command if in_range else TORQUE_OUT_OF_RANGE
             servo.advance(TICK_S, self.powered)
+        if self.twin:
+            self.twin.advance(self.servos, TICK_S)
         if all(map(self._answers, self.servos)):
             self.cache = [servo.readings() for servo in self.servos]
 

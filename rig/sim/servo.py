@@ -49,6 +49,7 @@ class Servo:
     velocity: float = 0.0  # ranges per second
     current_ma: float = 0.0
     temperature_c: float = ROOM_C
+    load_ma: float = 0.0  # from the twin: what contact adds. Above 0 resists closing
     blocked_at: float = math.inf  # fault: an obstacle, or the start of a range where it stalls
     jammed: bool = False  # fault: stalls wherever it is told to go
     loose: bool = False  # fault: its cable carries no data, so it keeps to its last command
@@ -93,6 +94,10 @@ class Servo:
         if available_ma >= currents[0]:
             strength = float(np.interp(available_ma, currents, positions))
             reach = max(min(goal, self._stop, strength), OPEN_STOP)
+            if self.load_ma:  # it goes on only while it has current to spare, and else gives way
+                spare = (available_ma - self._holding_ma() - abs(self.load_ma)) / CONTACT_MA
+                towards = math.copysign(1, self.load_ma)
+                reach = self.position + towards * min(towards * (reach - self.position), spare)
         else:  # springs open all but the abd joint, which stays where it is
             reach = self.position if self.number == ABD else OPEN[self.number]
         speed = min(SERVO_DEG_PER_S, self.speed_cap * RPM_PER_UNIT * 6) / RANGES_DEG[self.number]
@@ -101,9 +106,12 @@ class Servo:
         if abs(self.velocity) > 1e-9:
             self._opened_last = self.velocity < 0
 
-    def _demand_ma(self, goal: float) -> float:
-        holding = float(np.interp(self.position, *HOLDING_MA[self.number]))
+    def _holding_ma(self) -> float:
         if self.number == FLEX and self._opened_last and self.position < FLEX_SLACK:
-            holding = FLEX_SLACK_MA
+            return FLEX_SLACK_MA
+        return float(np.interp(self.position, *HOLDING_MA[self.number]))
+
+    def _demand_ma(self, goal: float) -> float:
+        holding = self._holding_ma() + abs(self.load_ma)
         pressing = max(goal - self._stop, 0.0) if self.position >= self._stop - 1e-9 else 0.0
         return holding + MOVING_MA * abs(self.velocity) + CONTACT_MA * pressing

@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
+from rig.hand.self_collision import SelfCollision
 from rig.hand.state import Status
 from rig.helpers import config, landmarks, poses
 from rig.sample import Sample
+from rig.sim.scene import Grip, Scene
 from rig.ui.panel import Panel
 from rig.ui.robot_drawing import draw_robot
 from rig.ui.window import HEIGHT, WIDTH
@@ -26,6 +28,12 @@ STATE_COLOURS = {
     "fault": RED,
     "recording": (200, 130, 250),
 }
+OBJECT_NOTES = {
+    Grip.WAITING: ("grip the {name}: {force:.1f} N", TEXT),
+    Grip.HELD: ("holding the {name}: {force:.1f} N", GREEN),
+    Grip.DROPPED: ("dropped: o brings it back", AMBER),
+    Grip.RETURNING: ("open your hand for the {name}", AMBER),
+}
 WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "robot relaxed"}
 
 
@@ -45,6 +53,8 @@ class View:
     def __init__(self, scale: float, title: str, keys: str) -> None:
         self.scale, self._title = scale, title
         self._side = "right"
+        self._self_collision = SelfCollision(*poses.DEFAULT_SAFE_RANGE)
+        self._pose = poses.DEFAULT_SAFE_RANGE[0]
         self._font = cv2.FontFace("sans")
         self._canvas = np.empty((round(HEIGHT * scale), round(WIDTH * scale), 3), np.uint8)
         self._box((0, 0, WIDTH, HEIGHT), BACKGROUND)
@@ -53,7 +63,7 @@ class View:
         for channel, name in enumerate(config.CHANNELS):
             x, y = self._bar_origin(channel)
             self._text(name, x - (100 if channel < 3 else 54), y + 11, 13)
-        self._text(keys, 8, HEIGHT - 7, 13, TEXT)
+        self._text(keys, 8, HEIGHT - 7, 13, TEXT, width=WIDTH - 16)
         self._unchanging = self._canvas.copy()
 
     def draw(
@@ -115,12 +125,15 @@ class View:
             cv2.circle(area, point, round(radius), TEXT, -1, cv2.LINE_AA)
 
     def _robot(self, sample: Sample, panel: Panel, robot: Status | None, side: str) -> None:
-        joints, caption = poses.to_joints(sample.channels), "robot"
         if panel.joints is not None:
-            joints, caption = panel.joints, "copy this"
+            scene, caption = self._at_rest(panel.joints), "copy this"
+        elif robot and robot.twin:
+            scene, caption = robot.twin, "physics twin"
         elif robot:
-            joints, caption = robot.joints, "robot, as measured"
-        draw_robot(self._area(ROBOT_BOX), joints, mirrored=side == "right")
+            scene, caption = Scene.estimate(robot.joints), "robot, as measured"
+        else:
+            scene, caption = self._at_rest(poses.to_joints(sample.channels)), "robot"
+        draw_robot(self._area(ROBOT_BOX), scene, mirrored=side == "right")
         x, y, _, height = ROBOT_BOX
         self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
         if robot:
@@ -128,6 +141,15 @@ class View:
             strained, warm = (robot.currents > config.OVERCURRENT_MA).any(), heat >= config.WARM_C
             self._text(f"{current:.0f} mA", x + 6, y + height - 6, 13, RED if strained else TEXT)
             self._text(f"{heat:.0f} °C", x + 174, y + height - 6, 13, RED if warm else TEXT)
+        if thing := scene.object:
+            text, colour = OBJECT_NOTES[thing.state]
+            text = text.format(name=thing.name, force=thing.force)
+            self._text(text, x + 6, y + 32, 14, colour, weight=700, width=206)
+
+    def _at_rest(self, joints: np.ndarray) -> Scene:
+        """Where the robot would end up."""
+        self._pose = self._self_collision.nearest_free(joints, self._pose[:3])
+        return Scene.estimate(self._pose)
 
     def _bars(self, panel: Panel) -> None:
         height = 13 / max(len(panel.bars), 1)

@@ -144,19 +144,28 @@ def test_a_press_that_a_guard_beat_to_it_does_not_rearm(closed):
 @pytest.mark.parametrize("servo", range(7))
 @pytest.mark.parametrize("slew", [0.05, 1.0])
 def test_gripping_backs_off_and_keeps_holding(servo, slew):
-    bench, grip = Bench(slew), [90, 50, 60, 75, 75, 75, 75]
-    bench.inject("block", servo)
+    bench, grip = Bench(slew), [40, 30, 30, 75, 75, 75, 75]
+    bench.servos[servo].blocked_at = 0.2
     bench.run(2.5, grip)
     for _ in range(50):
         bench.run(0.1, grip)
         assert bench.state is State.FOLLOWING
         assert bench.servos[servo].current_ma < config.OVERCURRENT_MA[servo]
-    assert bench.servos[servo].position > 0.25
+    assert bench.servos[servo].position > 0.19 and bench.servos[servo].current_ma > 1500
     assert "gripping" in bench.driver.status().message
     bench.mend()
     bench.run(1, OPEN)
     bench.run(1.5, grip)
     assert bench.command == pytest.approx(grip, abs=0.1)
+
+
+def test_a_grip_tightens_again_as_its_object_settles(bench):
+    bench.inject("block")
+    bench.run(3, FIST)
+    bench.servos[3].blocked_at += 0.03
+    bench.run(1, FIST)
+    assert bench.servos[3].position == pytest.approx(0.33)
+    assert 1500 < bench.servos[3].current_ma < config.OVERCURRENT_MA[3]
 
 
 def test_a_short_surge_changes_nothing(closed):

@@ -5,6 +5,7 @@ The referee sees only the frames that the firmware parses, and fails on any brok
 
 import math
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +18,9 @@ from config import UserError
 from rig.hand.driver import Driver
 from rig.hand.state import LATCHED
 from rig.sim.firmware import Firmware
+from rig.sim.scene import OBJECTS
+from rig.sim.twin import Twin
+from rig.sim.vendor_model import STEP_S
 from tests.support import joints_of
 
 RANGES = np.array(config.JOINT_LIMITS_DEG)
@@ -69,7 +73,7 @@ class Bench:
         self.counts = Counter()
         self.last_motion = None  # opcode
         self.command, self.commanded_at, self.released_at = None, None, None
-        self.may_home = False
+        self.may_home, self.words = False, None
         self.firmware = Firmware(self.now)
         self.firmware.on_frame = self._referee
         self.servos = self.firmware.servos
@@ -97,7 +101,7 @@ class Bench:
             assert words == (0,) * 7
             self.last_motion, self.command, self.released_at = opcode, None, now
         elif opcode == sdk.CTRL_POS:
-            self.last_motion = opcode
+            self.last_motion, self.words = opcode, words
             if not torn:  # the zeros that end a torn frame come with a release right behind them
                 self._judge_position(now, joints_of(np.array(words) / 65535))
 
@@ -142,7 +146,15 @@ class Bench:
                 frame_at = self.now + 1 / fps
             tick_at = self.now + 1 / config.DRIVER_HZ
             self.driver.tick()
-            self.now = max(self.now, min(tick_at, frame_at))
+            self.now = max(self.now, min(tick_at, frame_at, end))
+            self._ticked()
+
+    def _ticked(self):
+        pass
+
+    def play(self, targets, fps=30):
+        for target in targets:
+            self.run(1 / fps, target, fps)
 
     def space(self):
         self.safety.toggle(self.now)
@@ -179,6 +191,84 @@ class Bench:
         for servo in self.servos:
             servo.blocked_at, servo.jammed, servo.loose = math.inf, False, False
             servo.temperature_c = 30.0
+
+
+class Replay(Bench):
+    """What reaches the port also drives the vendor's model directly, as if servos had no limits.
+
+    `error` is degrees by which each of this unit's joints differs from the model's.
+    """
+
+    def __init__(self, slew=config.DEFAULT_SLEW, error=(0,) * 7, guarded=True):
+        super().__init__(slew)
+        self.twin, self._replayed_at = Twin(), self.now
+        self._error = np.array(error) / RANGES
+        self.forces, self.sent = [], []  # newtons at each step of the physics; degrees at each tick
+        if not guarded:
+            self.safety._self_collision = SimpleNamespace(
+                nearest_free=lambda target, _: target, steer=lambda _, goal, __: (goal, 1)
+            )
+
+    def settle(self, target, rest_s=0.4, patience_s=5):
+        """Returns the seconds until the command stopped changing."""
+        start = changed_at = self.now
+        while self.now < changed_at + rest_s:
+            assert self.now < start + patience_s, f"it never came to rest on the way to {target}"
+            before = self.command
+            self.run(1 / 30, target)
+            if before is None or (before != self.command).any():
+                changed_at = self.now
+        return changed_at - start
+
+    def _ticked(self):
+        if self.words:
+            self.sent.append(self.command)
+            positions = (np.array(self.words) / 65535 + self._error).clip(0, 1)
+            while self._replayed_at < self.now:
+                self._replayed_at += STEP_S
+                self.twin.move(positions, STEP_S)
+                self.forces.append(self.twin.scene.self_force)
+
+
+def with_twin(name=None, thing=None, slew=config.DEFAULT_SLEW):
+    """As --sim: the twin behind the firmware."""
+    return Bench(slew, prepare=lambda firmware: setattr(firmware, "twin", Twin(name, thing)))
+
+
+GRIPS = {"power": "can", "tripod": "ball", "key": "card"}
+
+
+def placings(name, count, seed=0):
+    """Each up to 3 mm and 5 degrees from the usual, along and about every axis."""
+    random, usual = np.random.default_rng(seed), OBJECTS[name]
+    for _ in range(count):
+        position, turn = usual.position + random.uniform(-3, 3, 3), random.uniform(-5, 5, 3)
+        yield replace(usual, position=tuple(position), turn=tuple(usual.turn + turn))
+
+
+def holds(name, thing, targets, seconds):
+    """Play the targets, and keep the last. Once the grip has settled, is it held for this long?"""
+    bench = with_twin(name, thing)
+    bench.run(0.3, poses.NAMED["open"])
+    bench.play(targets)
+    bench.run(2.5, targets[-1])
+    currents = []
+    for _ in range(10 * seconds):
+        bench.run(0.1, targets[-1])
+        held = bench.firmware.twin.scene.object
+        if held.state != "held" or not held.force or bench.state in LATCHED:
+            return False
+        currents.append(bench.driver.status().currents)
+    return bool((np.percentile(currents, 95, axis=0) <= config.OVERCURRENT_MA).all())
+
+
+def random_poses(count, seed):
+    """Every third has fingers fully open or closed, and every fourth the thumb across the palm."""
+    random = np.random.default_rng(seed)
+    joints = random.uniform(*poses.DEFAULT_SAFE_RANGE, (count, 7))
+    joints[::3, 3:] = random.choice([0, 75, 75], joints[::3, 3:].shape)
+    joints[::4, :3] = random.uniform((30, 20, 25), (98, 52, 60), joints[::4, :3].shape)
+    return joints
 
 
 LINK_FAULTS = ("reset", "soft reset", "unplug", "mute", "too late", "lose bytes", "torn write")

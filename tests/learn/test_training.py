@@ -15,14 +15,15 @@ from hypothesis import strategies as st
 import mapping
 import poses
 import train_teleop_bc
-from config import DEMOS_PATH, PINCH_GAP_MM, POLICY_PATH, UserError
+from config import DEMOS_PATH, POLICY_PATH, UserError
 from rig import bundled
 from rig.api import Operator
 from rig.learn import dataset, splits
 from rig.policy import Policy
 from rig.records import demos
 from rig.records.recorder import Recorder
-from rig.sim.kinematics import pinch_gaps
+from rig.sim.contacts import pinching
+from rig.sim.kinematics import tip_gaps
 from tests.support import (
     BUNDLED,
     OPEN,
@@ -46,7 +47,11 @@ def policy(trained):
 
 
 def gaps(channels):
-    return pinch_gaps(poses.to_joints(channels))
+    return tip_gaps(poses.to_joints(channels))
+
+
+def closed(channels):
+    return pinching(poses.to_joints(channels))
 
 
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=12).filter(lambda s: sum(s) >= 60))
@@ -74,16 +79,14 @@ def test_a_policy_mirrors_and_pinches_on_a_clip_and_people_that_it_never_saw(obs
     data = dataset.with_teacher(np.zeros(0, demos.ROW), [], seen, BUNDLED, rng)
     policy, _ = train_teleop_bc.train(data, BUNDLED, train_teleop_bc.EPOCHS, seed=0)
     for finger, (name, frames) in enumerate(zip(poses.PINCHES, PINCH_FRAMES, strict=True)):
-        assert (gaps(policy(obs[frames]))[:, finger] <= PINCH_GAP_MM).mean() > 0.8
-        assert gaps(mapping.expert(obs[frames], BUNDLED))[:, finger].min() > PINCH_GAP_MM
+        assert closed(policy(obs[frames]))[:, finger].mean() > 0.8
+        assert not closed(mapping.expert(obs[frames], BUNDLED))[:, finger].any()
         closing = gaps(policy(np.linspace(obs[OPEN], obs[frames[8]], 41)))[:, finger]
         assert np.diff(closing).max() < 2 and -np.diff(closing).min() < 0.15 * closing[0]
-        assert (
-            gaps(policy(unseen.obs[unseen.pose == name]))[:, finger] <= PINCH_GAP_MM
-        ).mean() > 0.9
+        assert closed(policy(unseen.obs[unseen.pose == name]))[:, finger].mean() > 0.9
     assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[ELSEWHERE].mean() < 0.025
     assert policy(obs[258:278])[:, 3:].min() > 0.85
-    assert gaps(policy(unseen.obs[unseen.pose == "open"])).min() > PINCH_GAP_MM
+    assert not closed(policy(unseen.obs[unseen.pose == "open"])).any()
     assert (policy(unseen.obs[unseen.pose == "pointing"])[:, 4:] > 0.5).mean() > 0.95
 
 
@@ -93,7 +96,7 @@ def test_the_default_policy_passes_its_checks_and_names_the_pinches(trained, pol
         names = np.array([sample.pose for sample in operator])
     for finger, (name, frames) in enumerate(zip(poses.PINCHES, PINCH_FRAMES, strict=True)):
         assert set(names[frames]) == {name}
-        assert gaps(policy(obs[frames]))[:, finger].max() <= PINCH_GAP_MM  # its own recording
+        assert closed(policy(obs[frames]))[:, finger].all()  # its own recording
     assert set(names[np.r_[0:10, 60:76, 105:125, 258:278, 285:304]]) == {None}
 
 
@@ -146,9 +149,7 @@ def test_rock_paper_scissors_from_behind_are_recognised_and_cost_no_pinch(footag
     run_ok("train_teleop_bc")
     policy, people = Policy.load(POLICY_PATH), bundled.people()
     for finger, name in enumerate(poses.PINCHES):
-        assert (
-            gaps(policy(people.obs[people.pose == name]))[:, finger] <= PINCH_GAP_MM
-        ).mean() > 0.9
+        assert closed(policy(people.obs[people.pose == name]))[:, finger].mean() > 0.9
     for name, path in unseen.items():
         with Operator(path, policy=policy) as operator:
             assert np.mean([sample.pose == name for sample in operator if sample.followed]) > 0.85

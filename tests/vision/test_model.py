@@ -1,4 +1,5 @@
 import functools
+import hashlib
 import http.server
 import os
 import threading
@@ -23,7 +24,7 @@ def served(tmp_path, monkeypatch):
         monkeypatch.setattr(
             model, "MODEL_URL", f"http://127.0.0.1:{server.server_port}/served.task"
         )
-        monkeypatch.setattr(model, "MODEL_SHA256", model.hashlib.sha256(content).hexdigest())
+        monkeypatch.setattr(model, "MODEL_SHA256", hashlib.sha256(content).hexdigest())
         monkeypatch.setattr(model, "MODEL_BYTES", len(content))
         monkeypatch.setattr(model, "cached_path", lambda: tmp_path / "cache" / "model.task")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -46,7 +47,7 @@ def test_a_wrong_download_falls_back_on_the_wheel(served, caplog):
     Path("served.task").write_bytes(b"Please log in to this network")
     networks = model.load_networks()
     assert "SHA-256" in caplog.text
-    assert model.hashlib.sha256(networks.hand).hexdigest() == model.WHEEL_MEMBERS[model.HAND][1]
+    assert hashlib.sha256(networks.hand).hexdigest() == model.WHEEL_MEMBERS[model.HAND][1]
 
 
 def test_no_route_at_all_leaves_no_file_and_says_what_to_do(served, monkeypatch):
