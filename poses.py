@@ -25,7 +25,7 @@ NAMED = {
     "rock": (15, 25, 30, 75, 75, 75, 75),
     "paper": (3, 30, 0, 0, 0, 0, 0),
     "scissors": (15, 25, 30, 0, 0, 75, 75),
-    "power": (45, 10, 20, 65, 65, 65, 65),  # round a can: the current guard sets its force
+    "power": (96, 14, 16, 49, 49, 50, 45),  # round a slim can
     "tripod": (71, 10, 32, 35, 36, 0, 0),  # on a golf ball
     "key": (39, 27, 50, 59, 59, 59, 59),  # a card, against the side of the index
     "pinch_index": (64, 26, 33, 51, 0, 0, 0),

@@ -13,6 +13,7 @@ from rig.helpers import config
 RANGES_DEG = np.array(config.JOINT_LIMITS_DEG)
 OVERCURRENT_MA = np.array(config.OVERCURRENT_MA)
 LAG_DEG = 4.0  # a servo under load stays this close to its command
+FLEX, CURL = 1, 2
 LEAD_DEG = 8.0  # a servo this far from its command gives all the torque that it may
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
 THERE_DEG = 1.0  # a joint this close to its command has arrived
@@ -215,6 +216,9 @@ class Safety:
         headroom = OVERCURRENT_MA - telemetry.currents
         strained = (self._strained_s >= config.OVERCURRENT_S) & (headroom < 0)
         strained |= self.gripping & (headroom < config.TIGHT_BY_MA)
+        if self._backing[FLEX] and self._command[FLEX] <= self._lowest[FLEX]:
+            # Flex has no more to give, but straightening the thumb unloads it too.
+            strained[CURL], headroom[CURL] = True, min(headroom[FLEX], headroom[CURL])
         strained &= self._backing == 0
         # Tendons only pull, so they back off by opening. The abd servo can be blocked either way.
         away = np.full(config.N_JOINTS, -1.0)
