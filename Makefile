@@ -1,15 +1,21 @@
 PYTHON ?= python3
+LEROBOT_PYTHON ?= python3.12
 BIN := .venv/bin
 # The release that we test with. Where it has no wheel, pip chooses another.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint bench bench-learning bench-scale bench-smoothing bench-twin bench-views soak
+.PHONY: demo test test-lerobot lint bench bench-learning bench-scale bench-smoothing bench-twin bench-views soak
 
 demo: .venv/ready
 	$(BIN)/python -m rig.demo
 
 test: .venv/ready
 	$(BIN)/python -m pytest
+
+# LeRobot has an environment of its own, into which the plugin goes as it would for a user.
+test-lerobot: .venv/lerobot/ready
+	.venv/lerobot/bin/python -m pip install --quiet ./integrations/lerobot
+	cd integrations/lerobot/tests && ../../../.venv/lerobot/bin/python -m pytest
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -27,9 +33,14 @@ bench-learning bench-scale bench-smoothing bench-twin bench-views: bench-%: .ven
 soak: .venv/ready
 	$(BIN)/python -m benchmarks.soak
 
-.venv/ready: requirements.txt pyproject.toml
+.venv/ready: requirements*.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --only-binary=:all: "$(TORCH)" || echo "Going on with another torch."
 	$(BIN)/python -m pip install --prefer-binary -e ".[dev]"
+	touch $@
+
+.venv/lerobot/ready:
+	$(LEROBOT_PYTHON) -m venv .venv/lerobot
+	.venv/lerobot/bin/python -m pip install --quiet "lerobot[dataset,hardware,training]" pytest pytest-timeout
 	touch $@

@@ -336,6 +336,8 @@ def collect(args: argparse.Namespace) -> None:
     drive = bool(args.sim or args.port)  # only when asked: AERO_HAND_PORT alone does not ask
     if any("@" in word for word in args.teach or ()) and (drive or not args.headless):
         raise UserError("Frame numbers need --headless and no robot, so that no frame is skipped.")
+    if args.teach is not None and args.hand == config.BOTH:
+        raise UserError("Teach with one hand, not --hand both. The pose then holds for either.")
     if args.log and args.log.resolve() == args.out.resolve():
         raise UserError("--log and --out name the same file. Give --log another name.")
 
@@ -350,9 +352,9 @@ def collect(args: argparse.Namespace) -> None:
         try:
             with (
                 Operator(args.source, args.hand, calibration, vision=cli.vision(args)) as operator,
-                cli.open_hand(args, drive) as hand,
+                cli.open_hands(args, drive, operator.is_both) as hands,
             ):
-                outcome = live.run(stage, operator, hand, outputs)
+                outcome = live.run(stage, operator, hands, outputs)
             if isinstance(stage, Teach) and not (outcome.abandoned or stage.finished):
                 stage.check_ranges()
             stage.end()

@@ -59,10 +59,10 @@ def mirror(args: argparse.Namespace) -> None:
         # source -> tracker -> landmarks.py -> expert -> smoothing: one sample for each frame
         Operator(args.source, args.hand, calibration, expert, cli.vision(args)) as operator,
         # poses.py -> slew, guards -> SDK -> hand
-        cli.open_hand(args, drive=not args.no_robot) as hand,
+        cli.open_hands(args, not args.no_robot, operator.is_both) as hands,
     ):
         # In short: for sample in operator: hand.follow(sample.joints if sample.followed else None)
-        outcome = live.run(Mirror(), operator, hand, outputs)
+        outcome = live.run(Mirror(), operator, hands, outputs)
     if not outcome.followed:
         print(outcome.why_none)
     cli.print_next(args, "collect_teleop")
@@ -137,7 +137,7 @@ def calibrate(args: argparse.Namespace) -> None:
         cli.open_outputs(args) as outputs,
         Operator(args.source, args.hand, PREVIEW, vision=cli.vision(args)) as operator,
     ):
-        outcome = live.run(stage, operator, None, outputs)
+        outcome = live.run(stage, operator, [], outputs)
         if outcome.abandoned:
             raise UserError(f"Calibration was given up. {unchanged}")
         if not outcome.followed:
@@ -182,21 +182,26 @@ def main() -> None:
     add("--probe", action="store_true", help="measure and save this robot's safe thumb range")
     add("--home", action="store_true", help="run the robot's homing")
     args = parser.parse_args()
-    same_hand = ["--sim"] if args.sim else cli.unless_default("--port", args.port)
+    port = None
+    if args.check or args.home or args.probe:
+        if len(set(args.port)) > 1:
+            raise UserError("--check, --home and --probe take one --port at a time.")
+        (port,) = cli.ports(args, both=False)
+    same_hand = ["--sim"] if args.sim else cli.unless_default("--port", port)
     if (args.home or args.probe) and args.no_robot:
         raise UserError("--home and --probe need a hand. Leave out --no-robot, or try --sim.")
     if args.check:
-        hand = None if args.no_robot else Settings(args.port, args.sim)
+        hand = None if args.no_robot else Settings(port, args.sim)
         check(args.source, cli.vision(args), cli.calibration_path(args), hand)
         if hand and cli.load_calibration(args).side:  # the bundled calibration has no side
             cli.print_next(args, "hand_mirror", "--probe", *same_hand)
         else:
             cli.print_next(args, "hand_mirror", "--no-robot", "--calibrate")
     elif args.home:
-        home(args.port, args.sim)
+        home(port, args.sim)
         cli.print_next(args, "hand_mirror", "--probe", *same_hand)
     elif args.probe:
-        measure_thumb(args.port, args.sim)
+        measure_thumb(port, args.sim)
         cli.print_next(args, "hand_mirror", *same_hand)
     elif args.calibrate:
         calibrate(args)

@@ -60,11 +60,13 @@ def clips(policy):
 def pairs():
     print("Random pairs of poses:")
     errors = np.random.default_rng(0).uniform(-3, 3, (10, 7))
+    slack = [0, 0, 0, *[-12] * 4]
     for title, replays, count in (
         ("unguarded", [Replay(guarded=False)], PAIRS // 5),
         ("slew 0.05", [Replay()], PAIRS),
         ("slew 1", [Replay(1.0)], PAIRS),
         ("ten units, each joint up to 3 degrees off", [Replay(error=e) for e in errors], 30),
+        ("fingers as slack as the owner's: 12 degrees", [Replay(error=slack)], 300),
     ):
         for seed, replay in enumerate(replays):
             for target in random_poses(count, seed=100 + seed):
@@ -81,7 +83,7 @@ def how_little_changes(policy):
             guard = SelfCollision(*poses.DEFAULT_SAFE_RANGE)
             free += 1
             changes.append(abs(guard.nearest_free(target, target[:3]) - target).max())
-    changed = sorted(round(change, 1) for change in changes if change)
+    changed = sorted(round(float(change), 1) for change in changes if change)
     print(f"Of {free} random poses that touch nothing, these change, in degrees: {changed}")
     fist, delays = targets_of(bundled.RECORDING, policy)[268], []
     for start in [poses.NAMED["open"], *random_poses(60, seed=7)]:
@@ -154,6 +156,7 @@ def against_the_owner():
         bench.firmware.on_frame = lambda *_: None
         for joints in commands:  # straight to the SDK, as the owner sent them
             for pose in poses.NAMED["open"], joints:
+                bench.driver.link.read_joints()
                 bench.driver.link.move(np.array(pose, float))
                 bench.firmware.exchange(now := bench.now + 2)
                 bench.now = now

@@ -6,11 +6,13 @@ The four stages are built on these two. See docs/python.md.
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,9 +21,11 @@ from rig.hand.client import Client, Latched
 from rig.hand.protocol import NotHomed, Settings
 from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
+from rig.records import frame_log
 from rig.sample import NO_CHANNELS, Controller, Sample
-from rig.sim.scene import OBJECTS
-from rig.vision.frame import Frame
+from rig.sim.scene import OBJECTS, Scene
+from rig.vision import operator_hand, wrist
+from rig.vision.frame import Frame, Observation
 from rig.vision.pacing import paced
 from rig.vision.setup import VisionSettings, open_source, open_tracker
 from rig.vision.smoothing import Smoother
@@ -41,6 +45,7 @@ __all__ = [
 ]
 
 FilePath = str | os.PathLike[str]
+PICTURE_BACKGROUND = 40
 NO_COMMAND = "the controller gave no command"
 
 
@@ -73,15 +78,23 @@ class Hand(Client):
         name = os.fspath(port) if port else None
         super().__init__(Settings(name, bool(sim), float(slew), bool(home), object))
 
+    def picture(self, width: int = 320, height: int = 320) -> np.ndarray:
+        """(height, width, 3) BGR: the robot as it is now, drawn as the window draws it."""
+        from rig.ui.robot_drawing import draw_robot
+
+        status, image = self.read(), np.full((height, width, 3), PICTURE_BACKGROUND, np.uint8)
+        draw_robot(image, status.twin or Scene.estimate(status.joints), mirrored=False)
+        return image
+
 
 class Operator:
     """Iterate over it for one `Sample` a frame: a camera's newest, or every frame of a file.
 
-    `source` is a camera's number, a video, photos or a landmark file. `hand` is "left" or "right";
-    the default is the calibrated one. `calibration` is a file or a Calibration; the default is
-    calibration.json here, or else the bundled one. `policy` is a checkpoint, or any function from a
-    canonical pose to channels; the default is the expert. A policy that training found unsafe is
-    refused without `force`.
+    `source` is a camera, a video, photos or a landmark file. `hand` is "left" or "right", by
+    default the calibrated one; or "both", for two samples a frame, the left hand's first.
+    `calibration` is a file or a Calibration; the default is calibration.json here, or else the
+    bundled one. `policy` is a checkpoint, or any function from a canonical pose to channels; the
+    default is the expert. A policy that training found unsafe is refused without `force`.
     """
 
     def __init__(
@@ -93,8 +106,9 @@ class Operator:
         vision: VisionSettings | None = None,
         force: bool = False,
     ) -> None:
-        if hand not in (None, *config.SIDES):
-            raise UserError(f'hand must be "left", "right" or None, not {hand!r}.')
+        if hand not in (None, *config.SIDES, config.BOTH):
+            raise UserError(f'hand must be "left", "right", "both" or None, not {hand!r}.')
+        self.is_both = hand == config.BOTH
         if not isinstance(calibration, Calibration):
             calibration = Calibration.load(calibration or mapping.default_calibration_path())
         self.calibration = calibration
@@ -113,7 +127,8 @@ class Operator:
         self.description = self._source.description
         self.is_live = self._source.kind == "camera"
         self._frames = iter(self._source)
-        self._smoother = Smoother()
+        self._smoothers = [Smoother() for _ in self._hands]
+        self._fov = vision.camera_fov
         self._in_use = threading.Lock()
         self._stopped = False
 
@@ -128,6 +143,10 @@ class Operator:
 
     def samples(self, real_time: bool = False) -> Iterator[Sample]:
         """With `real_time`, a file plays at its own rate and skips frames that are already old."""
+        return chain.from_iterable(self.frames(real_time))
+
+    def frames(self, real_time: bool = False) -> Iterator[list[Sample]]:
+        """As `samples`, but with those of one frame together."""
         frames: Iterator[Frame] = iter(self._next_frame, None)
         if real_time and not self.is_live:
             frames = paced(frames, lambda: self._stopped)
@@ -135,13 +154,16 @@ class Operator:
             with self._in_use:
                 if self._stopped:
                     return
-                sample = self._sample(frame)
-            yield sample
+                samples = self._samples(frame)
+            yield samples
+            with self._in_use:
+                if not self._stopped:
+                    operator_hand.search(self._hands, frame)
 
     @property
     def ignored(self) -> str:
         """Why a hand that was in view was passed over, the last time that one was."""
-        return self._hand.ignored
+        return self._hands[0].ignored
 
     def stop(self) -> None:
         """End the iteration. Any thread or signal handler may call it."""
@@ -155,15 +177,16 @@ class Operator:
     def _open(
         self, source: int | FilePath, side: str | None, vision: VisionSettings, cleanup: ExitStack
     ) -> None:
+        if isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".npz"):
+            frame_log.recover(Path(source))
         self._source = cleanup.enter_context(closing(open_source(source, vision)))
-        from rig.vision.operator_hand import OperatorHand  # OpenCV has been set up by now
-
-        if self._source.kind == "landmarks":  # it holds one hand, so there is none to prefer
-            self._hand = OperatorHand(None, side)
-        else:
+        tracker = None
+        if self._source.kind != "landmarks":  # which says what hand it holds
             tracker = open_tracker(vision.tracker, vision.model, self._source.kind == "photos")
             cleanup.callback(tracker.close)
-            self._hand = OperatorHand(tracker, side or self.calibration.side)
+            side = side or self.calibration.side
+        sides = config.SIDES if self.is_both else [side]
+        self._hands = [operator_hand.OperatorHand(tracker, side) for side in sides]
 
     def _use(self, policy: Any, force: bool) -> None:
         if not callable(policy):
@@ -181,28 +204,49 @@ class Operator:
         with self._in_use:
             return None if self._stopped else next(self._frames, None)
 
-    def _sample(self, frame: Frame) -> Sample:
+    def _samples(self, frame: Frame) -> list[Sample]:
         decoded_at = frame.decoded_at or time.perf_counter()
-        seen = self._hand.see(frame)  # the tracker, then landmarks.py
+        hands = operator_hand.see(self._hands, frame)  # the tracker, then landmarks.py
+        commands = [
+            self._command(frame, *pair) for pair in zip(hands, self._smoothers, strict=True)
+        ]
+        latency = time.perf_counter() - decoded_at
+        return [
+            Sample(
+                frame.t,
+                problem,
+                seen.side,
+                channels,
+                target,
+                frame.image,
+                seen.world,
+                seen.pixels,
+                seen.obs,
+                still=frame.still,
+                latency=latency,
+                locate=self._locator(frame, seen),
+                recognise=self.policy.recognise if self.policy else None,
+            )
+            for seen, (problem, channels, target) in zip(hands, commands, strict=True)
+        ]
+
+    def _command(
+        self, frame: Frame, seen: Observation, smoother: Smoother
+    ) -> tuple[str, np.ndarray, np.ndarray]:
+        """Why there is none; the smoothed channels; and the controller's own."""
         target = NO_CHANNELS if seen.obs is None else np.asarray(self.controller(seen.obs))
         if target.shape != NO_CHANNELS.shape:
             raise UserError(f"A policy must return seven channels, not shape {target.shape}.")
         problem = seen.problem or ("" if np.isfinite(target).all() else NO_COMMAND)
         if not problem:
-            self._smoother(target, frame.t, restart=frame.still)
-        return Sample(
-            frame.t,
-            problem,
-            seen.side,
-            self._smoother.value.copy(),
-            target,
-            frame.image,
-            seen.world,
-            seen.pixels,
-            seen.obs,
-            still=frame.still,
-            latency=time.perf_counter() - decoded_at,
-            recognise=self.policy.recognise if self.policy else None,
+            smoother(target, frame.t, restart=frame.still)
+        return problem, smoother.value.copy(), target
+
+    def _locator(self, frame: Frame, seen: Observation) -> Callable[[], np.ndarray] | None:
+        if frame.image is None or seen.world is None or seen.pixels is None:
+            return None
+        return partial(
+            wrist.locate, seen.world, seen.pixels, seen.side, frame.image.shape, self._fov
         )
 
 

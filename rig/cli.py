@@ -1,20 +1,24 @@
 """The flags that stages share, what they open, and how a stage points to the next."""
 
 import argparse
+import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from rig.api import Hand, NotHomed
 from rig.helpers import Calibration, UserError, config, mapping
+from rig.live import naming
 from rig.outputs import Outputs
 from rig.sim.scene import OBJECTS
 from rig.ui.keys import has_terminal
-from rig.vision.setup import TRACKERS, VisionSettings, camera_number
+from rig.vision import address
+from rig.vision.setup import FOV_RANGE, TRACKERS, VisionSettings, is_camera
 
 CONSOLE_COMMANDS = {
     "hand_mirror": "aero-mirror",
@@ -50,7 +54,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--version", action="version", version=f"aero-teleop {config.VERSION}")
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"Error: {message}. See --help.\n")
+        self.exit(2, f"Error: {address.shown(message)}. See --help.\n")
 
 
 def number(kind: Callable[[str], float], lowest: float, highest: float) -> Callable[[str], float]:
@@ -91,11 +95,11 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
     add(
         "--source",
         default=DEFAULT_SOURCE,
-        help="camera number (default 0), video, photos or landmark .npz",
+        help="a camera's number (default 0), path or URL; a video, photos or a landmark .npz",
     )
     add(
         "--hand",
-        choices=config.SIDES,
+        choices=(*config.SIDES, config.BOTH),
         help="which of your hands to follow (default: as calibrated)",
     )
     add(
@@ -112,19 +116,31 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
         metavar="N",
         help="default 60",
     )
+    add(
+        "--camera-fov",
+        type=number(float, *FOV_RANGE),
+        default=VisionSettings.camera_fov,
+        metavar="DEGREES",
+        help="across the diagonal, for the wrist's position in a log (default %(default)s)",
+    )
     add("--tracker", choices=TRACKERS, default=VisionSettings.tracker, help="default litert")
     add("--model", type=Path, metavar="FILE", help="a hand_landmarker.task to use")
 
     add = result.add_argument_group("output").add_argument
     add("--headless", action="store_true", help="no window; a file source runs to its end")
     add("--record", type=Path, metavar="FILE.mp4", help="save the view as a video")
-    add("--log", type=Path, metavar="FILE.npz", help="save landmarks and commands, frame by frame")
+    add("--log", type=Path, metavar="FILE.npz", help="save what was seen, sent and measured")
 
     robot = result.add_argument_group("robot")
     add = robot.add_mutually_exclusive_group().add_argument
     add("--no-robot", action="store_true", help="drive no hand")
     add("--sim", action="store_true", help="drive the physics twin")
-    add("--port", help=f"the hand's serial port, or auto (also ${config.PORT_VARIABLE})")
+    add(
+        "--port",
+        nargs="+",
+        default=[],
+        help=f"the hand's serial port, or auto (also ${config.PORT_VARIABLE}); for two, LEFT RIGHT",
+    )
     robot.add_argument("--object", choices=OBJECTS, help="with --sim, something to hold")
     robot.add_argument(
         "--slew",
@@ -150,22 +166,44 @@ def load_calibration(args: argparse.Namespace) -> Calibration:
 
 
 def vision(args: argparse.Namespace) -> VisionSettings:
-    return VisionSettings(args.camera_size, args.camera_fps, args.tracker, args.model)
+    return VisionSettings(
+        args.camera_size, args.camera_fps, args.tracker, args.model, args.camera_fov
+    )
 
 
 def open_outputs(args: argparse.Namespace) -> Outputs:
     for flag, path in ("--log", args.log), ("--record", args.record):
-        if path and path.resolve() == Path(args.source).resolve():
+        if path and path.resolve() == Path(getattr(args, "replay", None) or args.source).resolve():
             raise UserError(f"{flag} {path} would overwrite the source. Give it another name.")
     return Outputs(not args.headless, args.log, args.record)
 
 
-def open_hand(args: argparse.Namespace, drive: bool) -> AbstractContextManager[Hand | None]:
+def ports(args: argparse.Namespace, both: bool) -> list[str | None]:
+    """One for each robot, the left one first. None is found by its USB id, or is the twin."""
+    names: list[str | None] = list({os.path.realpath(port): port for port in args.port}.values())
+    if not both and len(names) > 1:
+        raise UserError("Two ports are for two hands: add --hand both.")
+    if both and not args.sim and (len(names) != 2 or "auto" in names):
+        raise UserError(
+            "Two hands need two different ports, as --port LEFT RIGHT: nothing else tells the "
+            "robots apart. To go without them, pass --no-robot or --sim."
+        )
+    return names or [None] * (1 + both)
+
+
+@contextmanager
+def open_hands(args: argparse.Namespace, drive: bool, both: bool) -> Iterator[list[Hand]]:
     if args.object and not args.sim:
         raise UserError("--object is for the simulated hand: add --sim.")
-    if not drive:
-        return nullcontext()
-    return offering_homing(lambda home: Hand(args.port, args.sim, args.slew, home, args.object))
+    with ExitStack() as cleanup:
+        hands, sides = [], config.SIDES if both else [None]
+        for side, port in zip(sides, ports(args, both) if drive else [], strict=False):
+            with naming(side):
+                connect = partial(Hand, port, args.sim, args.slew, object=args.object)
+                hands.append(cleanup.enter_context(offering_homing(connect)))
+                if side and hands[-1].side not in (None, side):
+                    raise UserError(f"{port} is a {hands[-1].side} hand. Give --port LEFT RIGHT.")
+        yield hands
 
 
 def offering_homing(connect: Callable[[bool], T]) -> T:
@@ -201,6 +239,7 @@ def print_next(args: argparse.Namespace, script: str, *arguments: object) -> Non
     carried = unless_default("--calibration", args.calibration)
     source = getattr(args, "source", DEFAULT_SOURCE)
     moves_no_hand = script == "collect_teleop" or {"--no-robot", "--sim"} & set(arguments)
-    if script != "train_teleop_bc" and (moves_no_hand or camera_number(source) is not None):
-        carried += unless_default("--source", source, DEFAULT_SOURCE)
+    if script != "train_teleop_bc" and (moves_no_hand or is_camera(source)):
+        shown = "YOUR_CAMERAS_URL" if address.is_url(source) else source  # it may hold a password
+        carried += unless_default("--source", shown, DEFAULT_SOURCE)
     print(f"Next: {command(script, *arguments, *carried)}")

@@ -6,12 +6,13 @@ import logging
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from rig.helpers import UserError, mapping
 
@@ -57,12 +58,39 @@ def unused_name(path: Path) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def remove_drafts(path: Path) -> None:
-    """Those that killed writers left behind. Only for a caller that holds the file's lock."""
+def journal_of(path: Path) -> Path:
+    return path.resolve().with_name(path.resolve().name + ".journal")
+
+
+@contextmanager
+def locked(path: Path, busy: str, patience_s: float = 0) -> Iterator[None]:
+    """Be the only writer of `path`, and clear away the drafts that killed writers left."""
     final = path.resolve()
-    for draft in final.parent.glob(f".{glob.escape(final.stem)}.*.draft{final.suffix}"):
-        if draft.name.removeprefix(f".{final.stem}.").partition(".draft")[0].isdigit():
-            draft.unlink()
+    with ExitStack() as cleanup:
+        try:
+            final.parent.mkdir(parents=True, exist_ok=True)
+            cleanup.enter_context(FileLock(final.with_name(f".{final.name}.lock"), patience_s))
+            for draft in final.parent.glob(f".{glob.escape(final.stem)}.*.draft{final.suffix}"):
+                if draft.name.removeprefix(f".{final.stem}.").partition(".draft")[0].isdigit():
+                    draft.unlink()
+        except Timeout as error:
+            raise UserError(busy) from error
+        except OSError as error:
+            raise cannot_write(path, error) from error
+        yield
+
+
+def save_figure(
+    path: Path, draw: Callable[[], Any], what: str, keep_old: bool, **options: Any
+) -> None:
+    """A failure is only reported: the data matters, and its picture does not."""
+    try:
+        figure = draw()
+        with replacing(path, keep_old) as file:
+            figure.savefig(file, format="png", **options)
+        log.info("There is a picture of %s in %s.", what, path)
+    except Exception as error:
+        log.info("Could not save a picture of %s: %s", what, error)
 
 
 def cannot_write(path: Path, error: OSError) -> UserError:

@@ -25,8 +25,8 @@ class Outputs:
     ) -> None:
         if video_path:
             check_output(video_path, "--record", ".mp4")
-        self.log = FrameLog(log_path) if log_path else None
         self.video = VideoFile(video_path) if video_path else None
+        self.log = FrameLog(log_path) if log_path else None
         self.window = Window() if window else None
         self._failures: list[Exception] = []
 

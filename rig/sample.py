@@ -26,6 +26,8 @@ class Sample:
     obs: np.ndarray | None = None  # (63,) the canonical pose
     still: bool = False  # a photo, unrelated to the frame before
     latency: float = 0.0  # seconds from the decoded frame to `channels`
+    relaxes: bool = False  # in a replay: the robot's torque was off
+    locate: Callable[[], np.ndarray] | None = field(default=None, repr=False)
     recognise: Callable[[np.ndarray], str | None] | None = field(default=None, repr=False)
 
     @property
@@ -37,6 +39,11 @@ class Sample:
     def joints(self) -> np.ndarray:
         """(7,) degrees that `channels` ask for, within the default safe range."""
         return poses.to_joints(self.channels)
+
+    @property
+    def wrist(self) -> np.ndarray | None:
+        """(4, 4) from the wrist's frame to the camera's, in metres. Worked out when asked for."""
+        return self.locate() if self.locate else None
 
     @property
     def pose(self) -> str | None:

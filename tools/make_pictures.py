@@ -39,8 +39,8 @@ def pictures(stage: Stage, controller: Controller, wanted: range) -> Iterator[Im
             stage.observe(sample)
             if number in wanted:
                 panel = stage.panel(sample)
-                state = headline(sample, panel, None, "SPACE")
-                picture = view.draw(sample, panel, None, state, "the bundled landmarks")
+                state = headline([sample], panel, [], "SPACE")
+                picture = view.draw([sample], panel, [], state, "the bundled landmarks")
                 yield Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
 
 
@@ -55,8 +55,8 @@ def picking_up(name: str, policy: Policy, scratch: Path) -> Iterator[Image.Image
             stage.observe(sample)
             if number % 2:
                 panel, robot = replace(stage.panel(sample), prompt=""), hand.read()
-                state = headline(sample, panel, robot, "SPACE")
-                picture = view.draw(sample, panel, robot, state, "the bundled landmarks")
+                state = headline([sample], panel, [robot], "SPACE")
+                picture = view.draw([sample], panel, [robot], state, "the bundled landmarks")
                 yield Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
 
 

@@ -52,6 +52,7 @@ class Client:
             self.close()
             raise
         self.key: str = self.greeting["key"]  # names the unit's profile
+        self.side: str | None = self.greeting["side"]  # known only if it was seen to start
         self.description: str = self.greeting["description"]
 
     def __enter__(self) -> Self:
@@ -79,6 +80,11 @@ class Client:
         """One target of a stream, without waiting. With None, or no next one, the hand freezes."""
         self._send(Command.FOLLOW, None if pose is None else poses.as_joints(pose).tolist())
 
+    def send(self, pose: str | ArrayLike | None) -> Status:
+        """As `follow`, but waits the millisecond or two until the state shows what was sent."""
+        self._call(Command.SEND, None if pose is None else poses.as_joints(pose).tolist())
+        return self._unless_latched("The hand is released")
+
     def read(self) -> Status:
         """The driver's newest report, without waiting."""
         self._check()
@@ -89,19 +95,25 @@ class Client:
         if not self._closing:
             self._call(Command.RELEASE)
 
-    def stop(self) -> None:
-        """Release, and ignore every target from any thread until `rearm`."""
+    def stop(self, wait: bool = True) -> None:
+        """Release, and ignore every target until `rearm`. A signal handler must not `wait`."""
         if not self._closing:
-            self._call(Command.STOP)
+            (self._call if wait else self._send)(Command.STOP)
 
     def rearm(self) -> None:
         """End a latched release. The hand moves at the next `move_to` or `follow`."""
         self._call(Command.REARM)
         self._unless_latched("The hand cannot be re-armed yet")
 
-    def toggle(self) -> None:
-        """For an operator's key: `stop`, or `rearm` if the press is clearly deliberate."""
-        self._send(Command.TOGGLE)
+    def toggle(self, *others: "Client") -> None:
+        """For an operator's key: `stop`, or `rearm` if the press is clearly deliberate.
+
+        With `others`, it re-arms only if it would re-arm them all, and else stops them all.
+        """
+        hands = (self, *others)
+        rearms = not others or all(hand._report["rearms"] for hand in hands)
+        for hand in hands:
+            hand._send(Command.TOGGLE if rearms else Command.STOP)
 
     def reset_object(self) -> None:
         """The twin's object goes back to where it waits, as soon as the hand is out of its way."""
@@ -135,8 +147,8 @@ class Client:
             self._child.send(json.dumps([number, command, joints]).encode() + b"\n")
         return number
 
-    def _call(self, command: Command) -> None:
-        number = self._send(command)
+    def _call(self, command: Command, joints: list[float] | None = None) -> None:
+        number = self._send(command, joints)
         self._wait_for(lambda: self._report["handled"] >= number)
 
     def _wait_for(self, condition: Callable[[], bool]) -> None:
@@ -147,7 +159,7 @@ class Client:
 
     def _unless_latched(self, problem: str) -> Status:
         status = self.read()
-        if status.state in LATCHED:
+        if status.is_latched:
             raise Latched(f"{problem} ({status.state}: {status.message}).")
         return status
 

@@ -79,7 +79,7 @@ class Parent:
 
 
 def obey(safety: Safety, command: str, joints: list[float] | None, now: float) -> None:
-    if command in (Command.FOLLOW, Command.HOLD):
+    if command in (Command.FOLLOW, Command.SEND, Command.HOLD):
         safety.set_target(joints, now, hold=command == Command.HOLD)
     elif command == Command.RELEASE:
         safety.rest()
@@ -95,7 +95,9 @@ def obey(safety: Safety, command: str, joints: list[float] | None, now: float) -
 
 def report_of(driver: Driver, twin: "Twin | None", handled: int) -> dict[str, Any]:
     status = replace(driver.status(), twin=twin.scene) if twin else driver.status()
-    return encode_status(status) | {"handled": handled, "arrived": driver.safety.arrived}
+    rearms = driver.safety.would_rearm(time.perf_counter())
+    progress = {"handled": handled, "arrived": driver.safety.arrived, "rearms": rearms}
+    return encode_status(status) | progress
 
 
 def drive(driver: Driver, twin: "Twin | None", parent: Parent) -> None:
@@ -152,6 +154,7 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
         ranges = "the default safe range" if profile is None else "its own safe range"
         name = "the simulated hand" if settings.sim else f"the hand on {unit.port}"
         greeting: dict[str, Any] = {"key": key, "description": f"{name}, with {ranges}"}
+        greeting["side"] = driver.side
         if settings.look_only:
             greeting["readings_change"] = driver.readings_change()
         else:

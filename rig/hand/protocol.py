@@ -24,6 +24,7 @@ class NotHomed(UserError):
 
 class Command(StrEnum):
     FOLLOW = "follow"  # one target of a stream
+    SEND = "send"  # the same, and the client waits for the report
     HOLD = "hold"  # a target that stands until the next command
     RELEASE = "release"
     STOP = "stop"  # release, latched

@@ -105,8 +105,12 @@ class Safety:
         if self.state in LATCHED and self.link_is_up and not (self._cooling or is_blind):
             self.state, self.reason, self._liveness.unchanged_s = State.RESTING, "", 0.0
 
+    def would_rearm(self, now: float) -> bool:
+        """Would a press of the operator's key now be a deliberate one, to re-arm?"""
+        return self.state in LATCHED and now - self._quiet_since >= config.REARM_QUIET_S
+
     def toggle(self, now: float) -> None:
-        if self.state in LATCHED and now - self._quiet_since >= config.REARM_QUIET_S:
+        if self.would_rearm(now):
             self._quiet_since = now
             self.rearm()
         else:

@@ -52,3 +52,7 @@ class Status:
     currents: np.ndarray  # mA
     temperatures: np.ndarray  # °C
     twin: Scene | None = None  # with sim=True: every joint, the contacts and the object
+
+    @property
+    def is_latched(self) -> bool:
+        return self.state in LATCHED

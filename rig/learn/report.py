@@ -1,13 +1,14 @@
 """How a trained policy did on frames that it had not seen: figures, a table and a picture."""
 
-import logging
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rig.files import replacing
+from rig.files import save_figure
 from rig.helpers import Calibration, config, mapping, poses
 from rig.learn import shapes
 from rig.learn.dataset import Dataset, Distillation
@@ -17,8 +18,6 @@ from rig.sim.contacts import pinching
 
 MOST_POINTS = 1500  # in one scatter plot
 SIGNATURE = "aero-teleop training report"  # in the picture, so that we replace no other
-
-log = logging.getLogger(__name__)
 
 
 def error_table(errors: np.ndarray, **more: np.ndarray) -> str:
@@ -92,21 +91,14 @@ def score(policy: Controller, dataset: Dataset, calibration: Calibration) -> Sco
 
 
 def save_picture(path: Path, scores: Scores, metrics: dict[str, Any]) -> None:
-    """A failure is only reported: the policy matters, and the picture does not."""
-    try:
-        figure = _draw(scores, metrics)
-        with replacing(path, keep_old=not _is_a_report(path)) as file:
-            figure.savefig(file, format="png", metadata={"Title": SIGNATURE})
-        log.info("There is a picture of these results in %s.", path)
-    except Exception as error:
-        log.info("Could not save a picture of these results: %s", error)
+    draw = partial(_draw, scores, metrics)
+    save_figure(path, draw, "these results", not _is_a_report(path), metadata={"Title": SIGNATURE})
 
 
 def _is_a_report(path: Path) -> bool:
-    if not path.exists():
-        return False
-    with path.open("rb") as file:
+    with suppress(OSError), path.open("rb") as file:
         return SIGNATURE.encode() in file.read(1024)
+    return False
 
 
 def _draw(scores: Scores, metrics: dict[str, Any]) -> Any:

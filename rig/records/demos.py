@@ -1,15 +1,15 @@
 """The demonstrations file, and the journal that holds a recording until that file does."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from rig.files import cannot_write, checked_array, read_npz, remove_drafts, write_npz
+from rig.files import checked_array, journal_of, read_npz, write_npz
+from rig.files import locked as locked_file
 from rig.helpers import Calibration, UserError, config, landmarks, mapping
 
 VERSION = 2
@@ -38,10 +38,6 @@ class Demos:
     notes: tuple[str, ...] = ()  # what loading changed, to tell the user
 
 
-def journal_of(path: Path) -> Path:
-    return path.resolve().with_name(path.resolve().name + ".journal")
-
-
 def has_unfinished_recording(path: Path) -> bool:
     return len(_read_journal(journal_of(path)).rows) > 0
 
@@ -51,22 +47,10 @@ def journal_header(calibration: Calibration) -> bytes:
     return JOURNAL_MAGIC + f"{VERSION:03d} {json.dumps(calibration.to_json())}\n".encode()
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> AbstractContextManager[None]:
     """Whoever changes a demonstrations file holds this."""
-    real = path.resolve()
-    with ExitStack() as cleanup:
-        try:
-            real.parent.mkdir(parents=True, exist_ok=True)
-            cleanup.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
-            remove_drafts(real)
-        except Timeout as error:
-            raise UserError(
-                f"Another collector is recording to {path}. Quit it, or give another --out."
-            ) from error
-        except OSError as error:
-            raise cannot_write(path, error) from error
-        yield
+    busy = f"Another collector is recording to {path}. Quit it, or give another --out."
+    return locked_file(path, busy)
 
 
 def save(path: Path, demos: Demos) -> None:

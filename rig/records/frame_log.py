@@ -1,49 +1,162 @@
-"""The per-frame log of --log, which is itself a landmark source."""
+"""The per-frame log of --log: what was seen, what was asked for, and what the robot did.
 
+Each row goes to a journal at once. If the stage dies, a helper process turns the journal into the
+log; if the computer does, whatever next opens the log does.
+"""
+
+import logging
+import os
+import sys
+import threading
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
-from rig.files import check_output, open_archive, write_npz
-from rig.helpers import UserError, config
+from rig import files
+from rig.child import Child, Tell
+from rig.helpers import UserError, config, poses
+from rig.records import log_picture
 from rig.sample import Sample
+from rig.vision.landmark_file import VERSION, has_two_hands
 
-VERSION = 1
-ROW = np.dtype(
-    [
-        ("world", "<f4", (21, 3)),
-        ("t", "<f8"),
-        ("side", "<U5"),
-        ("still", "?"),
-        ("followed", "?"),
-        ("target", "<f4", (config.N_CHANNELS,)),
-        ("smoothed", "<f4", (config.N_CHANNELS,)),
-        ("latency", "<f4"),
-    ]
-)
+SEEN = [
+    ("world", "<f4", (21, 3)),
+    ("t", "<f8"),
+    ("side", "<U5"),
+    ("still", "?"),
+    ("followed", "?"),
+    ("target", "<f4", (config.N_CHANNELS,)),
+    ("smoothed", "<f4", (config.N_CHANNELS,)),
+    ("latency", "<f4"),
+    ("wrist", "<f4", (4, 4)),
+]
+READINGS = ("sent", "joints", "currents", "temperatures")
+ROBOT = [*((name, "<f4", (config.N_JOINTS,)) for name in ("wanted", *READINGS)), ("state", "<U9")]
+ROW = np.dtype(SEEN + ROBOT)
+NO_ROBOT = (*[np.nan] * 5, "")
+JOURNAL_MAGIC = f"aero-teleop log {VERSION:03d}\n".encode()
+MAX_ROWS = int(0.99 * files.MAX_UNPACKED_BYTES / ROW.itemsize)
+SYNC_S = 0.4
+
+log = logging.getLogger(__name__)
+
+
+class Robot(Protocol):
+    """The driver's report."""
+
+    @property
+    def state(self) -> str: ...
 
 
 class FrameLog:
     def __init__(self, path: Path) -> None:
-        check_output(path, "--log", ".npz")
+        files.check_output(path, "--log", ".npz")
         if path.exists() and path.stat().st_size:
-            with open_archive(path, "log", "Give --log another name.") as archive:
+            with files.open_archive(path, "log", "Give --log another name.") as archive:
                 if "latency.npy" not in archive.namelist():
                     raise UserError(f"{path} is not a log. Give --log another name.")
+        recover(path)
         self.path = path
         self._rows = bytearray()
+        self._failure: UserError | None = None
+        self._closing = threading.Event()
+        with ExitStack() as cleanup:
+            busy = f"Another stage is writing {path}. Give --log another name."
+            cleanup.enter_context(files.locked(path, busy))
+            try:
+                self._journal = cleanup.enter_context(files.journal_of(path).open("xb", 0))
+                self._journal.write(JOURNAL_MAGIC)
+            except OSError as error:
+                raise files.cannot_write(files.journal_of(path), error) from error
+            self._rescuer = Child(__name__, {"path": str(path.resolve())})
+            self._cleanup = cleanup.pop_all()
+        self._keeper = threading.Thread(target=self._keep, daemon=True)
+        self._keeper.start()
 
-    def add(self, sample: Sample) -> None:
-        world = np.nan if sample.world is None else sample.world
+    def add(self, sample: Sample, robot: Robot | None = None) -> None:
+        """A failure ends the log and nothing else. `save` reports it."""
+        if len(self._rows) >= MAX_ROWS * ROW.itemsize:
+            self._failure = UserError(f"{self.path} was full at {MAX_ROWS} rows, and stops there.")
+            return
+        world, wrist = (
+            np.nan if value is None else value for value in (sample.world, sample.wrist)
+        )
         seen = (world, sample.t, sample.side, sample.still, sample.followed)
-        row = (*seen, sample.target, sample.channels, sample.latency)
-        self._rows += np.array(row, ROW).tobytes()
+        commands = (sample.target, sample.channels, sample.latency, wrist)
+        done: tuple[Any, ...] = NO_ROBOT
+        if robot:
+            wanted = poses.to_joints(sample.channels, poses.FULL_RANGE)
+            readings = (getattr(robot, name) for name in READINGS)
+            done = (wanted if sample.followed else np.nan, *readings, robot.state)
+        row = np.array((*seen, *commands, *done), ROW).tobytes()
+        self._rows += row
+        if not self._journal.closed:
+            with suppress(OSError):
+                if self._journal.write(row) == len(row):
+                    return
+            self._closing.set()  # the disk is full. Saving may yet work, and will say if not
+            self._keeper.join()
+            self._journal.close()
 
     def save(self) -> None:
-        if self._rows:
-            rows = np.frombuffer(self._rows, ROW)
-            arrays = {name: rows[name] for name in ROW.names or ()}
-            write_npz(self.path, VERSION, arrays, keep_old=True)
+        self._stop()
+        with self._cleanup:
+            _save(self.path, np.frombuffer(self._rows, ROW))
+        if self._failure:
+            raise self._failure
 
     def discard(self) -> None:
         self._rows.clear()
+        self.save()
+
+    def _stop(self) -> None:
+        self._closing.set()
+        self._keeper.join()
+        self._journal.close()
+        self._cleanup.callback(self._rescuer.wait)
+        self._cleanup.callback(self._rescuer.kill)
+
+    def _keep(self) -> None:
+        with suppress(OSError):
+            while not self._closing.wait(SYNC_S):
+                os.fsync(self._journal.fileno())
+
+
+def _save(path: Path, rows: np.ndarray) -> None:
+    has_robot = (rows["state"] != "").any()
+    if len(rows):
+        names = (ROW.names or ())[: None if has_robot else len(SEEN)]
+        files.write_npz(path, VERSION, {name: rows[name] for name in names}, keep_old=True)
+    files.journal_of(path).unlink(missing_ok=True)
+    if has_robot:
+        log_picture.save(path.with_suffix(".png"), rows)
+
+
+def recover(path: Path) -> None:
+    """If a stage died while it wrote this log, finish it."""
+    journal = files.journal_of(path)
+    if not journal.is_file():
+        return
+    with journal.open("rb") as file:
+        if not JOURNAL_MAGIC.startswith(file.read(len(JOURNAL_MAGIC))):
+            return
+    with files.locked(path, f"Another stage is writing {path}. Let it finish first.", patience_s=5):
+        if journal.exists():
+            content = journal.read_bytes()[len(JOURNAL_MAGIC) :]
+            rows = np.frombuffer(content, ROW, len(content) // ROW.itemsize)
+            rows = rows[np.isin(rows["side"], config.SIDES)]  # a power cut can leave zeros
+            _save(path, rows[: len(rows) - _has_half_a_frame(rows)])
+            log.info("Recovered %d rows of %s from its journal.", len(rows), path)
+
+
+def _has_half_a_frame(rows: np.ndarray) -> bool:
+    return len(rows) % 2 == 1 and len(rows) > 1 and has_two_hands(rows["t"][:-1], rows["side"][:-1])
+
+
+def main(settings: dict[str, Any], _: Tell) -> None:
+    """The helper process. Its input closes when the stage dies."""
+    sys.stdin.buffer.read()
+    with suppress(UserError):
+        recover(Path(settings["path"]))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output
+from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, journal_of
 from rig.helpers import Calibration, UserError
 from rig.records import demos
 
@@ -26,7 +26,7 @@ class Recorder:
     def __init__(self, path: Path, calibration: Calibration) -> None:
         check_output(path, "--out", ".npz")
         self.path = path
-        self._journal_path = demos.journal_of(path)
+        self._journal_path = journal_of(path)
         self._header = demos.journal_header(calibration)
         self._recorded = bytearray()  # this run's rows, as the journal holds them
         self._unsaved = 0  # rows added or undone since the .npz was written

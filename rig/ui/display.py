@@ -8,6 +8,7 @@ from collections import deque
 import numpy as np
 
 from rig.hand.state import Status
+from rig.helpers import config
 from rig.sample import Sample
 from rig.ui.panel import Panel
 from rig.ui.video_file import VideoFile
@@ -34,13 +35,16 @@ class Display:
         self._view: View | None = None
         self._shown_at = self._shown_t = -np.inf
         self._recent: deque[tuple[float, int, float]] = deque(maxlen=20)
-        self._announced = ""
+        self._announced = ["", ""]
 
     def is_due(self, sample: Sample, is_new: bool) -> bool:
         fresh = is_new and self.draws and sample.t - self._shown_t >= SHORTEST_GAP_S
         return fresh or time.perf_counter() - self._shown_at >= LONGEST_GAP_S
 
-    def show(self, sample: Sample, panel: Panel, robot: Status | None, frames_so_far: int) -> None:
+    def show(
+        self, samples: list[Sample], panel: Panel, robots: list[Status], frames_so_far: int
+    ) -> None:
+        sample = samples[0]
         self._shown_at = time.perf_counter()
         if frames_so_far:
             self._shown_t = sample.t
@@ -48,8 +52,8 @@ class Display:
         (then, frames_then, _), latency = self._recent[0], np.median([r[2] for r in self._recent])
         fps = (frames_so_far - frames_then) / max(self._shown_at - then, 1e-3)
         figures = f"{fps:.0f} fps    latency {1000 * latency:.1f} ms"
-        state = headline(sample, panel, robot, self._torque_key)
-        self._announce(robot)
+        state = headline(samples, panel, robots, self._torque_key)
+        self._announce(robots)
         if not self._window:
             self._status_line(
                 "  |  ".join(filter(None, (*state, panel.note, panel.prompt, figures)))
@@ -58,8 +62,8 @@ class Display:
             return
         scale = self._window.scale if self._window else DEFAULT_SCALE
         if self._view is None or self._view.scale != scale:
-            self._view = View(scale, self._title, self._keys)
-        picture = self._view.draw(sample, panel, robot, state, f"{self._source}    {figures}")
+            self._view = View(scale, self._title, self._keys, len(samples))
+        picture = self._view.draw(samples, panel, robots, state, f"{self._source}    {figures}")
         if self._window:
             self._window.show(picture)
         if self._video and frames_so_far:
@@ -68,12 +72,14 @@ class Display:
     def close(self) -> None:
         self._status_line("")
 
-    def _announce(self, robot: Status | None) -> None:
+    def _announce(self, robots: list[Status]) -> None:
         """Warnings and latches also go to the terminal, where they outlast the window."""
-        if robot and robot.message != self._announced:
-            self._announced = robot.message
-            self._status_line("")
-            print(f"Robot {robot.state}: {robot.message}".removesuffix(": "), file=sys.stderr)
+        for number, robot in enumerate(robots):
+            if robot.message != self._announced[number]:
+                self._announced[number] = robot.message
+                self._status_line("")
+                name = f"{config.SIDES[number].capitalize()} robot" if robots[1:] else "Robot"
+                print(f"{name} {robot.state}: {robot.message}".removesuffix(": "), file=sys.stderr)
 
     @staticmethod
     def _status_line(text: str) -> None:

@@ -1,5 +1,8 @@
 """The picture that every stage shows. Positions are in a 640x448 layout, drawn at any scale."""
 
+from dataclasses import replace
+from itertools import zip_longest
+
 import cv2
 import numpy as np
 
@@ -12,7 +15,12 @@ from rig.ui.panel import Panel
 from rig.ui.robot_drawing import draw_robot
 from rig.ui.window import HEIGHT, WIDTH
 
-CAMERA_BOX, ROBOT_BOX = (8, 50, 400, 250), (414, 50, 218, 250)  # x, y, width, height
+Box = tuple[float, float, float, float]  # x, y, width, height
+# By the number of hands: the camera's box, then each robot's.
+BOXES: dict[int, list[Box]] = {
+    1: [(8, 50, 400, 250), (414, 50, 218, 250)],
+    2: [(170, 50, 300, 250), (8, 50, 158, 250), (474, 50, 158, 250)],
+}
 BARS_Y, BAR_PITCH, BAR_WIDTH = 332, 19, 190
 
 Colour = tuple[int, int, int]  # BGR
@@ -34,13 +42,30 @@ OBJECT_NOTES = {
     Grip.DROPPED: ("dropped: o brings it back", AMBER),
     Grip.RETURNING: ("open your hand for the {name}", AMBER),
 }
+WORST_FIRST = ("fault", "hot", "stalled", "released", "no hand")
 WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "robot relaxed"}
 
 
 def headline(
-    sample: Sample, panel: Panel, robot: Status | None, torque_key: str
+    samples: list[Sample], panel: Panel, robots: list[Status], torque_key: str
 ) -> tuple[str, str]:
-    """The state in a word or two, and what lies behind it."""
+    """The state in a word or two, and what lies behind it. Of two hands, that of the worse off."""
+    states = [_state(s, panel, robot, torque_key) for s, robot in zip_longest(samples, robots)]
+    if states[0] == states[-1]:
+        return states[0]
+    order = list(reversed(WORST_FIRST))
+    side, (state, reason) = max(
+        zip(config.SIDES, states, strict=True),
+        key=lambda item: (order.index(item[1][0]) if item[1][0] in order else -1, item[1][1]),
+    )
+    if state in WORST_FIRST[:-1] and any(not robot.is_latched for robot in robots):
+        reason = reason.replace(
+            f"{torque_key} re-arms", f"{torque_key} releases both, then re-arms"
+        )
+    return state, f"{side}: {reason}"
+
+
+def _state(sample: Sample, panel: Panel, robot: Status | None, torque_key: str) -> tuple[str, str]:
     if robot and robot.state not in ("following", *WHILE_LOST):
         return robot.state, f"{robot.message}. {torque_key} re-arms"
     if sample.problem:
@@ -50,16 +75,17 @@ def headline(
 
 
 class View:
-    def __init__(self, scale: float, title: str, keys: str) -> None:
+    def __init__(self, scale: float, title: str, keys: str, hands: int = 1) -> None:
         self.scale, self._title = scale, title
         self._side = "right"
-        self._self_collision = SelfCollision(*poses.DEFAULT_SAFE_RANGE)
-        self._pose = poses.DEFAULT_SAFE_RANGE[0]
+        self._camera_box, *self._robot_boxes = BOXES[hands]
+        self._guards = [SelfCollision(*poses.DEFAULT_SAFE_RANGE) for _ in range(hands)]
+        self._poses = [poses.DEFAULT_SAFE_RANGE[0]] * hands
         self._font = cv2.FontFace("sans")
         self._canvas = np.empty((round(HEIGHT * scale), round(WIDTH * scale), 3), np.uint8)
         self._box((0, 0, WIDTH, HEIGHT), BACKGROUND)
-        self._box(CAMERA_BOX, CARD)
-        self._box(ROBOT_BOX, CARD)
+        for box in BOXES[hands]:
+            self._box(box, CARD)
         for channel, name in enumerate(config.CHANNELS):
             x, y = self._bar_origin(channel)
             self._text(name, x - (100 if channel < 3 else 54), y + 11, 13)
@@ -68,25 +94,29 @@ class View:
 
     def draw(
         self,
-        sample: Sample,
+        samples: list[Sample],
         panel: Panel,
-        robot: Status | None,
+        robots: list[Status],
         state: tuple[str, str],
         figures: str,
     ) -> np.ndarray:
         """The picture is reused by the next call."""
         np.copyto(self._canvas, self._unchanging)
         colour = STATE_COLOURS.get(state[0], GREEN)
-        warm = robot is not None and max(robot.temperatures) >= config.WARM_C
+        warm = any(max(robot.temperatures) >= config.WARM_C for robot in robots)
         self._box((0, 0, WIDTH, 44), AMBER if warm and colour == GREEN else colour)
         end = self._text(state[0].upper(), 10, 32, 27, INK, weight=700)
         self._paragraph(state[1], end + 14, WIDTH - end - 22)
-        self._camera(sample)
-        if sample.followed or sample.world is None:  # a glimpse of the other hand flips nothing
-            self._side = sample.side
-        self._robot(sample, panel, robot, self._side)
+        self._camera(samples)
+        for number, (sample, robot) in enumerate(zip_longest(samples, robots)):
+            # With one hand, a glimpse of the other flips nothing.
+            if samples[1:] or sample.followed or sample.world is None:
+                self._side = sample.side
+            self._robot(number, sample, panel, robot)
+        if samples[1:] and panel.marks is None:
+            panel = replace(panel, bars={sample.side: sample.channels for sample in samples})
         if panel.note:
-            x, y, width, height = CAMERA_BOX
+            x, y, width, height = self._camera_box
             self._box((x, y + height - 24, width, 24), INK)
             self._text(panel.note, x + 8, y + height - 6, 17, GREEN, weight=700, width=width - 16)
         self._text(panel.prompt, 8, 321, 15, AMBER, width=WIDTH - 16)
@@ -94,8 +124,8 @@ class View:
         self._text(f"{self._title}    {figures}", 8, HEIGHT - 25, 12, DIM, width=WIDTH - 16)
         return self._canvas
 
-    def _camera(self, sample: Sample) -> None:
-        area, image = self._area(CAMERA_BOX), sample.image
+    def _camera(self, samples: list[Sample]) -> None:
+        area, image = self._area(self._camera_box), samples[0].image
         size = np.array(area.shape[1::-1])
         if image is not None:
             zoom = (size / image.shape[1::-1]).min()
@@ -104,52 +134,58 @@ class View:
             area[top : top + height, left : left + width] = cv2.flip(
                 cv2.resize(image, (width, height)), 1
             )
-            if sample.pixels is None:
-                return
-            points = sample.pixels * (-zoom, zoom) + (left + width, top)
-        elif sample.world is not None:  # a landmark source has no picture, only the skeleton
-            palm = landmarks.length(
-                sample.world[landmarks.MIDDLE_MCP] - sample.world[landmarks.WRIST]
-            )
-            flat = (sample.world - sample.world[landmarks.MIDDLE_MCP])[:, :2] / palm
-            points = flat * (-1, 1) * size[1] * 0.42 + size / 2
-        else:
-            return
-        colour, points = AMBER if sample.problem else GREEN, points.clip(-1e4, 1e4).astype(np.int32)
+        for number, sample in enumerate(samples):
+            if sample.pixels is not None:
+                points = sample.pixels * (-zoom, zoom) + (left + width, top)
+            elif sample.world is not None:  # a landmark source has no picture, only the skeleton
+                flat = sample.world - sample.world[landmarks.MIDDLE_MCP]
+                flat = flat[:, :2] / landmarks.length(flat[landmarks.WRIST]) / len(samples) ** 0.7
+                points = flat * (-1, 1) * size[1] * 0.42 + size * (
+                    (number + 0.5) / len(samples),
+                    0.5,
+                )
+            else:
+                continue
+            self._skeleton(area, points, AMBER if sample.problem else GREEN)
+
+    def _skeleton(self, area: np.ndarray, points: np.ndarray, colour: Colour) -> None:
+        points = points.clip(-1e4, 1e4).astype(np.int32)
         lines = [*points[landmarks.CHAINS], points[landmarks.CHAINS[1:, 1]]]
-        radius = min(
-            2.4 * self.scale, np.ptp(points, axis=0).max() / 55
-        )  # or dots hide a small hand
+        small = np.ptp(points, axis=0).max() / 55  # or dots would hide a small hand
+        radius = min(2.4 * self.scale, small)
         cv2.polylines(area, lines, False, colour, max(1, round(radius / 1.5)), cv2.LINE_AA)
         for point in points.tolist() if radius >= 1.5 else ():
             cv2.circle(area, point, round(radius), TEXT, -1, cv2.LINE_AA)
 
-    def _robot(self, sample: Sample, panel: Panel, robot: Status | None, side: str) -> None:
+    def _robot(self, number: int, sample: Sample, panel: Panel, robot: Status | None) -> None:
         if panel.joints is not None:
-            scene, caption = self._at_rest(panel.joints), "copy this"
+            scene, caption = self._at_rest(number, panel.joints), "copy this"
         elif robot and robot.twin:
             scene, caption = robot.twin, "physics twin"
         elif robot:
             scene, caption = Scene.estimate(robot.joints), "robot, as measured"
         else:
-            scene, caption = self._at_rest(poses.to_joints(sample.channels)), "robot"
-        draw_robot(self._area(ROBOT_BOX), scene, mirrored=side == "right")
-        x, y, _, height = ROBOT_BOX
+            scene, caption = self._at_rest(number, poses.to_joints(sample.channels)), "robot"
+        x, y, width, height = box = self._robot_boxes[number]
+        draw_robot(self._area(box), scene, mirrored=self._side == "right")
+        if self._robot_boxes[1:]:
+            caption = f"{sample.side}: {robot.state if robot else caption}"
         self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
         if robot:
             current, heat = max(robot.currents), max(robot.temperatures)
             strained, warm = (robot.currents > config.OVERCURRENT_MA).any(), heat >= config.WARM_C
-            self._text(f"{current:.0f} mA", x + 6, y + height - 6, 13, RED if strained else TEXT)
-            self._text(f"{heat:.0f} °C", x + 174, y + height - 6, 13, RED if warm else TEXT)
+            bottom = y + height - 6
+            self._text(f"{current:.0f} mA", x + 6, bottom, 13, RED if strained else TEXT)
+            self._text(f"{heat:.0f} °C", x + width - 44, bottom, 13, RED if warm else TEXT)
         if thing := scene.object:
             text, colour = OBJECT_NOTES[thing.state]
             text = text.format(name=thing.name, force=thing.force)
-            self._text(text, x + 6, y + 32, 14, colour, weight=700, width=206)
+            self._text(text, x + 6, y + 32, 14, colour, weight=700, width=width - 12)
 
-    def _at_rest(self, joints: np.ndarray) -> Scene:
+    def _at_rest(self, number: int, joints: np.ndarray) -> Scene:
         """Where the robot would end up."""
-        self._pose = self._self_collision.nearest_free(joints, self._pose[:3])
-        return Scene.estimate(self._pose)
+        self._poses[number] = self._guards[number].nearest_free(joints, self._poses[number][:3])
+        return Scene.estimate(self._poses[number])
 
     def _bars(self, panel: Panel) -> None:
         height = 13 / max(len(panel.bars), 1)
@@ -182,11 +218,11 @@ class View:
         x, row = (108, channel) if channel < 3 else (WIDTH - 8 - BAR_WIDTH, channel - 3)
         return x, BARS_Y + row * BAR_PITCH
 
-    def _area(self, box: tuple[float, float, float, float]) -> np.ndarray:
+    def _area(self, box: Box) -> np.ndarray:
         x, y, width, height = (value * self.scale for value in box)
         return self._canvas[round(y) : round(y + height), round(x) : round(x + width)]
 
-    def _box(self, box: tuple[float, float, float, float], colour: Colour) -> None:
+    def _box(self, box: Box, colour: Colour) -> None:
         area = self._area(box)
         if area.size:
             cv2.rectangle(area, (0, 0), area.shape[1::-1], colour, -1)

@@ -1,4 +1,4 @@
-"""A webcam whose reader always gets the newest frame."""
+"""A webcam or a network camera, whose reader always gets the newest frame."""
 
 import logging
 import os
@@ -6,70 +6,46 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 
 from rig.helpers import UserError
 from rig.latest import Latest
+from rig.vision import address
 from rig.vision.frame import Frame
 
 FIRST_FRAME_S = 2.0  # some cameras fail their first reads while they wake
 HICCUP_S = 0.5  # failed reads for longer than this: open the camera again
 GIVE_UP_S = 15.0  # time to plug it back in
 RETRY_S = 0.02
+CONNECT_S, STALL_S = 5.0, 1.5  # of a network camera: to answer; between frames, until we reconnect
+# Look at little of the stream before starting, and hold none of it back. UDP would tear frames.
+FFMPEG_OPTIONS = "rtsp_flags;prefer_tcp|analyzeduration;1|fpsprobesize;0|flags;low_delay"
 BLACK = 8  # of 255, for the brightest of a grid of pixels
 DEVICES = Path("/dev")
 
 BLACK_PICTURE = "the picture is black: open the shutter, or add light"
-NO_PICTURE = "the camera has stopped: check its cable"
+NO_PICTURE = "the camera has stopped"
 
 log = logging.getLogger(__name__)
 
 
-def _why_not(index: int, opened: bool) -> str:
-    busy = f"Camera {index} is busy or gives no picture. Close other programs that use it"
-    if sys.platform != "linux":
-        settings = "Privacy & Security > Camera in the system's settings"
-        if opened:
-            return f"{busy}, and allow your terminal under {settings}."
-        return (
-            f"Camera {index} did not open. Plug it in, allow your terminal under {settings}, "
-            "close other programs that use it, or try another number with --source."
-        )
-    device = DEVICES / f"video{index}"
-    if not device.exists():
-        others = sorted(path.name.removeprefix("video") for path in DEVICES.glob("video*"))
-        remedy = f"Try --source {' or '.join(others)}" if others else "Plug one in"
-        return f"There is no camera {index}. {remedy}, or give --source a video file."
-    if not os.access(device, os.R_OK | os.W_OK):
-        return f"No permission for {device}. Run: sudo usermod -aG video $USER, then log in again."
-    return f"{busy}, or try another number with --source."
+class Device:
+    """A camera on this computer: its number, or on Linux its path."""
 
+    remedy = "check its cable"
 
-class Camera:
-    """Construct it on the main thread: macOS asks for permission there."""
+    def __init__(self, which: int | str, size: tuple[int, int], fps: float) -> None:
+        self._which, self._size, self._fps = which, size, fps
+        self.name = f"camera {which}"
 
-    kind = "camera"
-
-    def __init__(self, index: int, size: tuple[int, int], fps: float) -> None:
-        self._index, self._size, self._fps = index, size, fps
-        self._newest: Latest[Frame] = Latest()
-        self._closing = threading.Event()
-        self._reader = threading.Thread(target=self._read, daemon=True)
-        log.info("Opening camera %d...", index)
-        self._capture = self._open()
-        image = self._first_image()
-        fourcc = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
-        codec = fourcc.decode() if fourcc.isalnum() else ""
-        rate = self._capture.get(cv2.CAP_PROP_FPS)
-        height, width = image.shape[:2]
-        self.description = f"camera {index}: {width}x{height} at {rate:.0f} fps {codec}".strip()
-        self._reader.start()
-
-    def _open(self) -> cv2.VideoCapture:
-        capture = cv2.VideoCapture(self._index)
+    def open(self) -> cv2.VideoCapture:
+        by_number = isinstance(self._which, int)
+        capture = cv2.VideoCapture(self._which, cv2.CAP_ANY if by_number else cv2.CAP_V4L2)
         wanted = {
             # MJPG first: uncompressed video over USB 2 caps the frame rate.
             cv2.CAP_PROP_FOURCC: int.from_bytes(b"MJPG", "little"),
@@ -83,6 +59,83 @@ class Camera:
                 capture.set(setting, value)
         return capture
 
+    def why_not(self, opened: bool) -> str:
+        which = self._which
+        busy = f"Camera {which} is busy or gives no picture. Close other programs that use it"
+        if sys.platform != "linux":
+            settings = "Privacy & Security > Camera in the system's settings"
+            if opened:
+                return f"{busy}, and allow your terminal under {settings}."
+            return (
+                f"Camera {which} did not open. Plug it in, allow your terminal under {settings}, "
+                "close other programs that use it, or try another number with --source."
+            )
+        device = DEVICES / f"video{which}" if isinstance(which, int) else Path(which)
+        if not device.exists():
+            others = sorted(path.name.removeprefix("video") for path in DEVICES.glob("video*"))
+            remedy = f"Try --source {' or '.join(others)}" if others else "Plug one in"
+            return f"There is no camera {which}. {remedy}, or give --source a video file."
+        if not os.access(device, os.R_OK | os.W_OK):
+            return (
+                f"No permission for {device}. Run: sudo usermod -aG video $USER, then log in again."
+            )
+        return f"{busy}, or try another number with --source."
+
+
+class Stream:
+    """A phone's or a network camera's URL: MJPEG over HTTP, or RTSP."""
+
+    remedy = "check its power and the network"
+
+    def __init__(self, url: str) -> None:
+        address.check(url)
+        scheme, _, rest = url.partition("://")
+        self._url = f"{scheme.lower()}://{rest}"
+        self.name = f"camera {address.shown(self._url)}"
+
+    def open(self) -> cv2.VideoCapture:
+        settings = {
+            cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: round(1000 * CONNECT_S),
+            cv2.CAP_PROP_READ_TIMEOUT_MSEC: round(1000 * STALL_S),
+            cv2.CAP_PROP_N_THREADS: 1,  # each further thread holds back one frame
+        }
+        with mock.patch.dict(os.environ, OPENCV_FFMPEG_CAPTURE_OPTIONS=FFMPEG_OPTIONS):
+            return cv2.VideoCapture(self._url, cv2.CAP_FFMPEG, [*chain(*settings.items())])
+
+    def why_not(self, opened: bool) -> str:
+        if opened:
+            return f"The {self.name} answers, but gives no picture. Check the URL's path."
+        return (
+            f"Could not open the {self.name}. Check that it is on and on this network, and the "
+            "URL's path, user name and password."
+        )
+
+
+class Camera:
+    """Construct it on the main thread: macOS asks for permission there."""
+
+    kind = "camera"
+
+    def __init__(self, device: Device | Stream) -> None:
+        self._device = device
+        self._newest: Latest[Frame] = Latest()
+        self._closing = threading.Event()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        log.info("Opening %s...", device.name)
+        self._capture = device.open()
+        if isinstance(device, Stream) and self._capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1:
+            self._capture.release()
+            raise UserError(f"The {device.name} gives a file, not a live stream. Download it.")
+        height, width = self._first_image().shape[:2]
+        self.description = f"{device.name}: {width}x{height}"
+        if isinstance(device, Device):  # a stream's stated rate is often made up
+            fourcc = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
+            codec = fourcc.decode() if fourcc.isalnum() else ""
+            self.description += (
+                f" at {self._capture.get(cv2.CAP_PROP_FPS):.0f} fps {codec}".rstrip()
+            )
+        self._reader.start()
+
     def _first_image(self) -> np.ndarray:
         opened, deadline = self._capture.isOpened(), time.perf_counter() + FIRST_FRAME_S
         while opened and time.perf_counter() < deadline:
@@ -91,7 +144,7 @@ class Camera:
                 return image
             time.sleep(RETRY_S)
         self._capture.release()
-        raise UserError(_why_not(self._index, opened))
+        raise UserError(self._device.why_not(opened))
 
     def _read(self) -> None:
         start = working_at = time.perf_counter()
@@ -107,7 +160,7 @@ class Camera:
                 working_at = now
             elif now - working_at > HICCUP_S:
                 self._capture.release()
-                self._capture = self._open()
+                self._capture = self._device.open()
                 working_at = time.perf_counter()
             else:
                 time.sleep(RETRY_S)
@@ -120,12 +173,11 @@ class Camera:
                 t, silent_s = frame.t, 0.0
                 yield frame
             elif (silent_s := silent_s + HICCUP_S) < GIVE_UP_S:
-                yield Frame(t + silent_s, problem=NO_PICTURE)
+                yield Frame(t + silent_s, problem=f"{NO_PICTURE}: {self._device.remedy}")
             else:
-                raise UserError(
-                    f"Camera {self._index} was unplugged or has hung. Plug it in again."
-                )
+                name, remedy = self._device.name, self._device.remedy
+                raise UserError(f"The {name} was unplugged or has hung: {remedy}.")
 
     def close(self) -> None:
         self._closing.set()
-        self._reader.join(HICCUP_S)
+        self._reader.join(CONNECT_S if isinstance(self._device, Stream) else HICCUP_S)

@@ -1,13 +1,14 @@
 """One hand in one picture, and the interface of the trackers that find it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 TURNED_WIDTH = 0.6  # of the row of knuckles in the picture, in palms; from the front, about 0.7
+COINCIDING = 0.2  # hand sizes between landmarks, on average; two hands that touch are 0.4 apart
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Detection:
         wrist, index, middle, little = self.pixels[[0, 5, 9, 17]].tolist()
         return math.dist(index, little) < TURNED_WIDTH * math.dist(wrist, middle)
 
+    def coincides_with(self, other: "Detection") -> bool:
+        """Are they one hand, found twice?"""
+        apart = np.linalg.norm(self.pixels - other.pixels, axis=1).mean()
+        return bool(apart < COINCIDING * max(self.size, other.size))
+
     def distance_to(self, other: "Detection") -> float:
         """Distance between the two hands' centres, in sizes of this one."""
         offset = self.pixels.mean(axis=0) - other.pixels.mean(axis=0)
@@ -40,8 +46,8 @@ class Detection:
 class Tracker(Protocol):
     """Pictures are BGR and unmirrored."""
 
-    def search(self, image: np.ndarray) -> list[Detection]:
-        """Every hand in the picture."""
+    def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
+        """Every hand in the picture. A tracker may save time by leaving out the `known` ones."""
 
     def follow(
         self, image: np.ndarray, previous: Detection, side: str, verify: bool = False

@@ -9,7 +9,9 @@ import numpy as np
 from rig.helpers import UserError
 
 DEFAULT_FPS = 30.0  # for a file that states none
-SOURCE_KINDS = "Give --source a camera number, a video, a folder of photos or a landmark .npz."
+SOURCE_KINDS = (
+    "Give --source a camera's number or URL, a video, a folder of photos or a landmark .npz."
+)
 
 
 class BrokenSource(UserError):
@@ -25,6 +27,11 @@ class Frame:
     still: bool = False  # a photo, unrelated to the frame before
     problem: str = ""  # why there is nothing to track
     decoded_at: float | None = None  # time.perf_counter(), if it then waited to be read
+    number: int = 0  # for a reader that looks the frame's content up itself
+    other: "Frame | None" = None  # from a landmark source of two hands: the other one's
+
+    def of(self, side: str | None) -> "Frame":
+        return self.other if self.other and self.other.side == side else self
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Which of the hands in view is the operator's, whether it is left or right, and its pose."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,6 +17,8 @@ SURE_VOTES = 8.0  # settle the side, and are the most that a hand can have
 CONFIRMING_S = 0.03  # that a new hand must last: one false detection must never arm the robot
 REMEMBERED_S = 2.0  # for which a hand keeps its votes after it was last seen
 SAME_PLACE = 1.0  # hand sizes
+# A tracked hand is dropped if it is this likely to be the other, when the two coincide or are near.
+DOUBT_AS_ONE, DOUBT_WHEN_NEAR = 0.1, 0.7
 POINTING_DOWN = 0.7  # cosine of the angle from straight down
 HANGING_BELOW = 0.65  # of the picture's height, for the wrist
 HANGING_PALM = 0.1  # of the picture's height: a palm this small is on a body, far from the camera
@@ -71,21 +74,24 @@ class OperatorHand:
         self._track: _Track | None = None
         self._recent: list[_Track] = []  # followed or not
         self._savings = MOST_SAVED
+        self._searched: Frame | None = None
         self._validator = landmarks.PoseValidator()
 
-    def see(self, frame: Frame) -> Observation:
+    def _keep_up(self, frame: Frame) -> None:
         if frame.still:  # photos have no past, and may be of different hands
             self._forget()
             self.side = self.side if self._side_is_given else None
+        self._savings = min(self._savings + 1, MOST_SAVED)
+        if frame.image is not None and self._tracker:
+            self._track = (
+                None if frame.problem else self._follow(self._tracker, frame.image, frame.t)
+            )
+
+    def _observe(self, frame: Frame) -> Observation:
         if frame.image is None or self._tracker is None:
             return self._judge(frame, None, frame.side, frame.problem)
         if frame.problem:
-            self._track = None
             return Observation(frame.problem, self._shown_side)
-        self._savings = min(self._savings + 1, MOST_SAVED)
-        self._track = self._follow(self._tracker, frame.image, frame.t) or self._search(
-            self._tracker, frame.image, frame
-        )
         if (track := self._track) is None:
             return Observation(self._absence, self._shown_side)
         problem = ""
@@ -116,16 +122,14 @@ class OperatorHand:
         track.confirmed &= side == track.side  # or its landmarks were read as the other hand's
         return track
 
-    def _search(self, tracker: Tracker, image: np.ndarray, frame: Frame) -> _Track | None:
-        if self._savings < SEARCH_COST:
-            return None
+    def _choose(self, found: list[Detection], frame: Frame, height: int) -> _Track | None:
         self._recent = [track for track in self._recent if frame.t - track.seen_at < REMEMBERED_S]
-        in_view = [self._track_of(hand, frame.t) for hand in tracker.search(image)]
+        in_view = [self._track_of(hand, frame.t) for hand in found]
         self._savings -= SEARCH_COST + COST_PER_HAND * len(in_view)
         if self.side:
             wanted = [track for track in in_view if track.side == track.hand.side == self.side]
         else:
-            wanted = [t for t in in_view if frame.still or not _hangs(t.hand, len(image))]
+            wanted = [t for t in in_view if frame.still or not _hangs(t.hand, height)]
         self._absence = NO_HAND
         if in_view and not wanted:
             self._pass_over()
@@ -166,3 +170,41 @@ class OperatorHand:
         if not problem:
             self._shown_side = side
         return Observation(problem, side, world, pixels, obs)
+
+
+def see(hands: Sequence[OperatorHand], frame: Frame) -> list[Observation]:
+    """One hand; or the left and the right, which share a tracker and are never confused.
+
+    While one is in view, a lost one is left to `search`, which can wait until the commands are out.
+    """
+    for hand in hands:
+        hand._keep_up(frame)
+    tracked = [(hand, hand._track) for hand in hands if hand._track]
+    if len(tracked) == 2:
+        _keep_apart(tracked)
+    if not tracked:
+        search(hands, frame)
+    return [hand._observe(frame.of(hand.side)) for hand in hands]
+
+
+def search(hands: Sequence[OperatorHand], frame: Frame) -> None:
+    """For those that are lost, if this frame has not been searched and a search can be afforded."""
+    tracker, lost = hands[0]._tracker, [hand for hand in hands if not hand._track]
+    if tracker is None or frame.image is None or frame.problem:
+        return
+    if lost and all(hand._savings >= SEARCH_COST and hand._searched is not frame for hand in lost):
+        known = [hand._track.hand for hand in hands if hand._track]
+        found = tracker.search(frame.image, known)
+        found = [new for new in found if not any(map(new.coincides_with, known))]
+        for hand in lost:
+            hand._track, hand._searched = hand._choose(found, frame, len(frame.image)), frame
+
+
+def _keep_apart(tracked: list[tuple[OperatorHand, _Track]]) -> None:
+    """Where hands meet, a crop can slide from one to the other. Such a hand is lost at once."""
+    left, right = (track.hand for _, track in tracked)
+    if left.distance_to(right) < SAME_PLACE:
+        are_one = left.coincides_with(right)
+        for (hand, _), doubt in zip(tracked, (left.rightness, 1 - right.rightness), strict=True):
+            if doubt > (DOUBT_AS_ONE if are_one else DOUBT_WHEN_NEAR):
+                hand._track = None

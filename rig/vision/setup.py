@@ -2,18 +2,21 @@
 
 import os
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
 
 from rig.helpers import UserError
+from rig.vision import address
 from rig.vision.detection import Tracker
 from rig.vision.frame import Source
 from rig.vision.model import REMEDY, load_networks
 from rig.vision.native_log import without_noise
 
 TRACKERS = ("litert", "mediapipe")
+DEVICE_PATHS = ("/dev/video", "/dev/v4l/")  # cameras, even while they are unplugged
+FOV_RANGE = (10, 160)
 HIGHEST_CAMERA = 99  # OpenCV reads the hundreds of a camera's number as a choice of back end
 # OpenCV reads these once, so they must be set before it is imported.
 OPENCV_ENVIRONMENT = {
@@ -30,6 +33,12 @@ class VisionSettings:
     camera_fps: float = 60
     tracker: str = TRACKERS[0]
     model: Path | None = None  # a hand_landmarker.task
+    camera_fov: float = 70  # degrees across the diagonal, of a usual webcam. Only for the wrist
+
+    def __post_init__(self) -> None:
+        lowest, highest = FOV_RANGE
+        if not (isinstance(self.camera_fov, Real) and lowest <= self.camera_fov <= highest):
+            raise UserError(f"camera_fov must be degrees, from {lowest} to {highest}.")
 
 
 def camera_number(source: object) -> int | None:
@@ -37,6 +46,16 @@ def camera_number(source: object) -> int | None:
     if isinstance(source, Integral) or (isinstance(source, str) and source.isdecimal()):
         return int(source)
     return None
+
+
+def is_device(source: object) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return os.fspath(source).startswith(DEVICE_PATHS) or Path(source).is_char_device()
+
+
+def is_camera(source: object) -> bool:
+    return camera_number(source) is not None or address.is_url(source) or is_device(source)
 
 
 def _import_opencv() -> None:
@@ -51,15 +70,19 @@ def _import_opencv() -> None:
 
 def open_source(source: int | str | os.PathLike[str], settings: VisionSettings) -> Source:
     _import_opencv()
-    from rig.vision.camera import Camera
+    from rig.vision.camera import Camera, Device, Stream
     from rig.vision.sources import open_file
 
+    if isinstance(source, str) and address.is_url(source):
+        return Camera(Stream(source))
+    if is_device(source):
+        return Camera(Device(str(source), settings.camera_size, settings.camera_fps))
     number = camera_number(source)
     if number is None and isinstance(source, str | os.PathLike):
         return open_file(Path(source))
     if number is None or not 0 <= number <= HIGHEST_CAMERA:
         raise UserError(f"{source!r} is neither a file nor a camera from 0 to {HIGHEST_CAMERA}.")
-    return Camera(number, settings.camera_size, settings.camera_fps)
+    return Camera(Device(number, settings.camera_size, settings.camera_fps))
 
 
 def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rig.helpers import UserError
+from rig.vision import address
 from rig.vision.frame import SOURCE_KINDS, Source
 from rig.vision.landmark_file import Landmarks
 from rig.vision.photos import PHOTO_SUFFIXES, UNREADABLE_SUFFIXES, Photos
@@ -11,7 +12,7 @@ from rig.vision.video import Video
 
 def open_file(path: Path) -> Source:
     if not path.exists():
-        raise UserError(f"There is no {path}. {SOURCE_KINDS}")
+        raise UserError(f"There is no {address.shown(str(path))}. {SOURCE_KINDS}")
     if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES + UNREADABLE_SUFFIXES:
         return Photos(path)
     return Landmarks(path) if path.suffix.lower() == ".npz" else Video(path)

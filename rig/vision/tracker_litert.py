@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -10,7 +11,7 @@ from rig.helpers import landmarks
 from rig.vision import crop
 from rig.vision.correction import Correction
 from rig.vision.crop import Crop
-from rig.vision.detection import Detection
+from rig.vision.detection import COINCIDING, Detection
 from rig.vision.model import Networks
 from rig.vision.networks import FULL_INPUT_PX, Estimate, LandmarkNetwork, PalmNetwork
 from rig.vision.pruning import pruned
@@ -34,10 +35,10 @@ class LiteRTTracker:
         self._correction = Correction()
         self._stills = stills
 
-    def search(self, image: np.ndarray) -> list[Detection]:
-        hands = self._search(image, 1.0)
+    def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
+        hands = self._search(image, 1.0, known)
         if self._stills:
-            hands = hands or self._search(image, PHOTO_ZOOM_OUT)
+            hands = hands or self._search(image, PHOTO_ZOOM_OUT, known)
             for _ in range(PHOTO_PASSES):
                 crops = (crop.around_landmarks(hand.pixels) for hand in hands)
                 hands = [
@@ -46,7 +47,7 @@ class LiteRTTracker:
         places = [crop.around_landmarks(hand.pixels) for hand in hands]
         return [
             self._corrected(
-                image, hand.pixels, hand.rightness, self._quick(image, where), where, hand.side
+                hand.pixels, hand.rightness, *self._estimates(image, where), where, hand.side
             )
             for hand, where in zip(hands, places, strict=True)
         ]
@@ -55,18 +56,23 @@ class LiteRTTracker:
         self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
     ) -> Detection | None:
         where = crop.around_landmarks(previous.pixels)
-        quick = self._quick(image, where)
+        quick, full = self._estimates(image, where)
         if verify or quick.presence < SURE_PRESENCE:
-            hand = self._examine(image, where)
-            return hand and self._corrected(image, hand.pixels, hand.rightness, quick, where, side)
-        pixels = _pixels(self._correction.as_full_size(quick.points), where)
-        return self._corrected(image, pixels, quick.rightness, quick, where, side)
+            if full().presence < MIN_PRESENCE:
+                return None
+            pixels, rightness = _pixels(full().points, where), full().rightness
+        else:
+            pixels = _pixels(self._correction.as_full_size(quick.points), where)
+            rightness = quick.rightness
+        return self._corrected(pixels, rightness, quick, full, where, side)
 
     def close(self) -> None:
         """Nothing to free: the interpreters go with the object."""
 
-    def _search(self, image: np.ndarray, zoom_out: float) -> list[Detection]:
-        palms = self._palms(image, zoom_out)
+    def _search(
+        self, image: np.ndarray, zoom_out: float, known: Sequence[Detection]
+    ) -> list[Detection]:
+        palms = [p for p in self._palms(image, zoom_out) if not any(_is_of(p, h) for h in known)]
         return [hand for palm in palms if (hand := self._examine(image, crop.around_palm(palm)))]
 
     def _examine(self, image: np.ndarray, where: Crop) -> Detection | None:
@@ -77,20 +83,29 @@ class LiteRTTracker:
         world = _in_picture_axes(estimate.world, where)
         return Detection(world, _pixels(estimate.points, where), estimate.rightness)
 
+    def _estimates(self, image: np.ndarray, where: Crop) -> tuple[Estimate, Callable[[], Estimate]]:
+        """The quick network's, and the full-size one's, which is run once at most."""
+        return self._quick(image, where), cache(lambda: self._full(image, where))
+
     def _corrected(
         self,
-        image: np.ndarray,
         pixels: np.ndarray,
         rightness: float,
         quick: Estimate,
+        full: Callable[[], Estimate],
         where: Crop,
         side: str,
     ) -> Detection:
-        full = cache(lambda: self._full(image, where))
         world = self._correction(quick.points, side)
         if _may_hide_a_pinch(world):
             world = self._correction(full().points, side)
         return Detection(_in_picture_axes(world, where), pixels, rightness, lambda: full().world)
+
+
+def _is_of(palm: np.ndarray, hand: Detection) -> bool:
+    """The palm network's key points start with the wrist and the four knuckles."""
+    apart = np.linalg.norm(palm[2:7] - hand.pixels[[0, 5, 9, 13, 17]], axis=1).mean()
+    return bool(apart < COINCIDING * hand.size)
 
 
 def _may_hide_a_pinch(world: np.ndarray) -> bool:

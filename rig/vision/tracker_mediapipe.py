@@ -1,5 +1,6 @@
 """Stock MediaPipe Hand Landmarker: the reference, with its own world landmarks."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 import cv2
@@ -26,7 +27,7 @@ class MediaPipeTracker:
         self._timestamp_ms = 0
         self._seen_a_hand = False
 
-    def search(self, image: np.ndarray) -> list[Detection]:
+    def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
         rgb = mp.Image(mp.ImageFormat.SRGB, cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
         self._timestamp_ms += FRAME_MS
         with nullcontext() if self._seen_a_hand else without_noise():  # it logs at the first hand

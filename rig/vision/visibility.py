@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from rig.helpers import landmarks
@@ -24,6 +23,8 @@ TOO_DARK = "the picture is too dark or noisy: add light"
 
 def why_not_visible(image: np.ndarray, pixels: np.ndarray) -> str:
     """Advice for the operator; empty if the hand is in clear view."""
+    import cv2  # only here, as importing rig.api can do without it
+
     wrist, knuckle = pixels[landmarks.WRIST].tolist(), pixels[landmarks.MIDDLE_MCP].tolist()
     inside = np.minimum(pixels, image.shape[1::-1] - pixels).min(axis=1)
     if (inside < MARGINS * max(math.dist(wrist, knuckle), 1)).any():

@@ -19,7 +19,7 @@ class FakeCapture:
     count = 10
     asked = {}
 
-    def __init__(self, index):
+    def __init__(self, index, backend):
         self.opened = self.plugged
 
     def isOpened(self):
@@ -55,7 +55,7 @@ def device(monkeypatch, tmp_path):
 
 @pytest.fixture
 def frames(device):
-    webcam = camera.Camera(0, (640, 480), 60)
+    webcam = camera.Camera(camera.Device(0, (640, 480), 60))
     assert webcam.description == "camera 0: 320x240 at 30 fps MJPG"  # what it got
     assert device.asked[cv2.CAP_PROP_FRAME_WIDTH] == 640
     yield iter(webcam)

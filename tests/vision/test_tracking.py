@@ -23,7 +23,7 @@ from rig.vision.detection import Detection
 from rig.vision.frame import Frame
 from rig.vision.model import load_networks
 from rig.vision.networks import LandmarkNetwork
-from rig.vision.operator_hand import OperatorHand
+from rig.vision.operator_hand import OperatorHand, see
 from rig.vision.pruning import pruned
 from rig.vision.setup import open_tracker
 from rig.vision.video import Video
@@ -104,8 +104,9 @@ def noisy(gain, deviation):
 def test_no_command_comes_from_what_cannot_be_seen(curls, tracked, spoil, advice):
     hand, wrong, problems = OperatorHand(open_tracker("litert", None), "right"), [], []
     for number, frame in itertools.islice(enumerate(Video(curls)), 0, 490, 5):
-        seen = hand.see(
-            Frame(frame.t, np.ascontiguousarray(spoil(frame.image)) if number else frame.image)
+        (seen,) = see(
+            [hand],
+            Frame(frame.t, np.ascontiguousarray(spoil(frame.image)) if number else frame.image),
         )
         error = (
             0
@@ -127,7 +128,7 @@ def test_one_false_detection_is_never_followed(world):
     hand = OperatorHand(tracker, "right")
     for number in range(90):
         tracker.present = number % 9 == 0
-        assert hand.see(Frame(number / 30, image)).problem
+        assert see([hand], Frame(number / 30, image))[0].problem
     np.savez("a.npz", world=np.insert(np.full((9, 21, 3), np.nan), 4, world[FIST], axis=0))
     assert not mirrored("a.npz")["followed"].any()
 
@@ -160,7 +161,7 @@ class ScriptedTracker:
     def __init__(self, world):
         self.world, self.rightness, self.present = world, 0.99, True
 
-    def search(self, image):
+    def search(self, image, known=()):
         pixels = self.world[:, :2] * 1000 + 240
         return [Detection(self.world, pixels, self.rightness)] if self.present else []
 
@@ -173,11 +174,11 @@ def test_one_wrong_label_flips_nothing_and_a_second_hand_never_takes_over(world,
     hand = OperatorHand(tracker, None)
     for number in range(30):
         tracker.rightness = 0.0 if number in (2, 5, 20, 21) else 0.99
-        assert hand.see(replace(frame, t=number / 30)).obs == pytest.approx(obs[OPEN])
+        assert see([hand], replace(frame, t=number / 30))[0].obs == pytest.approx(obs[OPEN])
     tracker.present, frame = False, replace(frame, t=1)
-    assert hand.see(frame).problem
+    assert see([hand], frame)[0].problem
     tracker.present, tracker.rightness = True, 0.01
-    assert all(hand.see(replace(frame, t=1 + n / 30)).obs is None for n in range(100))
+    assert all(see([hand], replace(frame, t=1 + n / 30))[0].obs is None for n in range(100))
 
 
 def test_a_wrong_label_in_a_landmark_file_flips_nothing(world):
