@@ -29,6 +29,10 @@ def main():
             )
             report(f"train, {count} frames", stage(folder, "train_teleop_bc", "--data", data))
             report(f"play, {count} frames", stage(folder, "teleop_bc_play", *source, "--no-robot"))
+            log = ("--no-robot", "--log", f"log{count}.npz")
+            report(f"mirror and log, {count} frames", stage(folder, "hand_mirror", *source, *log))
+            again = ("--headless", "--no-robot", "--replay", log[-1])
+            report(f"read it for replay, {count} frames", stage(folder, "teleop_bc_play", *again))
             more = ("--headless", "--source", bundled.RECORDING, "--out", data)
             report(f"add 600 frames to {count}", stage(folder, "collect_teleop", *more))
         for repeats in 1, 10:

@@ -5,6 +5,7 @@ import json
 import subprocess
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,9 @@ from rig import bundled
 from rig.api import Hand, Operator
 from rig.sim.port import Emulator
 from rig.vision.model import load_networks
+from rig.vision.setup import VisionSettings, open_source
 from rig.vision.video import Video
+from tests.vision.servers import Mjpeg, Rtsp, network_camera, number_of, numbered
 
 BASELINE, PLAY = ROOT / "benchmarks" / "baseline.py", ROOT / "teleop_bc_play.py"
 CURLS = clip("curls_and_pinches")
@@ -31,10 +34,12 @@ def logged(folder, script, source, *flags):
     return log, cost
 
 
-def newest_mediapipe(source):
+def newest_mediapipe(source, hands=1):
     """Its version, and the seconds that it takes to track each frame."""
     words = ["unshare", "-rn", PEER, ROOT / "benchmarks" / "newest_mediapipe.py"]
-    output = subprocess.run([*words, load_networks().path, source], capture_output=True, check=True)
+    output = subprocess.run(
+        [*words, load_networks().path, source, str(hands)], capture_output=True, check=True
+    )
     return json.loads(output.stdout).values()
 
 
@@ -55,6 +60,19 @@ def latency(folder):
         print(f"Landmarks to command, {name}: {1000 * np.median(log['latency']):.2f} ms")
 
 
+def two_hands(folder):
+    halves = (np.ascontiguousarray(frame.image[:, 380:1020]) for frame in Video(CURLS))
+    mirrored = write_video(folder / "two.mp4", (np.hstack([h, h[:, ::-1]]) for h in halves), 30)
+    for source in mirrored, clip("two_hands_apart"), clip("two_hands_touching"):
+        log = logged(folder, [PLAY], source, "--headless", "--no-robot", "--hand", "both")[0]
+        version, seconds = newest_mediapipe(source, hands=2)
+        heading(f"Two hands together, {source.stem}", version)
+        ours, both = log["latency"][::2], log["followed"].reshape(-1, 2).all(axis=1)
+        for name, frames in ("every frame", slice(None)), (f"{both.mean():.0%} with both", both):
+            medians = (1000 * np.median(np.array(times)[frames]) for times in (ours, seconds))
+            compare(f"median, {name}", *medians, "ms", "<= 0.5")
+
+
 def api(folder):
     heading("rig.api in a loop, against stage 3", "stage")
     stage_s = logged(folder, [PLAY], CURLS, "--headless", "--no-robot")[0]["latency"]
@@ -63,7 +81,11 @@ def api(folder):
     ours = np.median([seconds for seconds, _ in samples])
     compare("frame to command", 1000 * ours, 1000 * np.median(stage_s), "ms", "0.2 ms more")
     with Hand(sim=True) as hand:
-        for name, call in ("follow", hand.follow), ("read", lambda _: hand.read()):
+        for name, call in (
+            ("follow", hand.follow),
+            ("send", hand.send),
+            ("read", lambda _: hand.read()),
+        ):
             seconds = []
             for _, joints in samples[:200]:
                 start = time.perf_counter()
@@ -137,16 +159,36 @@ def load(folder):
     compare("no hand in view", *(cost.cpu_seconds for cost in costs), "s", "<= 1")
 
 
+def network():
+    """Each picture carries its number, so we know when the server had it."""
+    for handler in Mjpeg, Rtsp:
+        made, delays = {}, []
+
+        def picture(number, made=made):
+            made[number] = time.perf_counter()
+            return numbered(number)
+
+        with network_camera(handler, picture) as server:
+            with closing(open_source(server.url, VisionSettings())) as camera:
+                for frame in itertools.islice(camera, 150):
+                    delays.append(time.perf_counter() - made[number_of(frame.image)])
+                    time.sleep(0.05)  # a reader that cannot keep up
+        first, last = (1000 * np.median(part) for part in (delays[10:40], delays[-30:]))
+        print(f"{handler.__name__}, picture to a slow reader: {first:.0f} ms, later {last:.0f} ms")
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         stage(folder, "collect_teleop", "--headless", "--source", bundled.RECORDING)
         stage(folder, "train_teleop_bc")
         latency(folder)
+        two_hands(folder)
         paced_latency(folder)
         api(folder)
         end_to_end(folder)
         load(folder)
+        network()
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ VENDOR_PINCHES = (
 
 def forces(title, newtons):
     print(
-        f"  {title:44}over 10 N {np.mean(np.array(newtons) > 10):6.2%}   "
+        f"  {title:52}over 10 N {np.mean(np.array(newtons) > 10):6.2%}   "
         f"p99 {np.percentile(newtons, 99):5.1f} N   most {max(newtons):5.1f} N",
         flush=True,
     )
@@ -131,7 +131,7 @@ def cost(policy):
 
 def grips(policy):
     for grip, name in GRIPS.items():
-        held = [holds(name, t, [poses.NAMED[grip]], 10) for t in placings(name, 20, seed=100)]
+        held = [holds(name, t, [poses.NAMED[grip]], 10) for t in placings(name, 20, seed=200)]
         print(f"{grip} holds the {name} for 10 s in {sum(held)} of {len(held)} placings")
     with tempfile.TemporaryDirectory() as folder:
         for name in bundled.GRIPS:

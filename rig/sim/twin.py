@@ -25,7 +25,7 @@ SETTLE_STEPS = 150
 SQUEEZE_N, SQUEEZE_S = 0.3, 0.5  # opposed forces that last this long are a grip
 FALLEN_M, OUT_OF_SIGHT_M = 0.04, 0.4  # below where it waited
 OFFER_N_PER_M = 150.0  # the spring that holds a waiting object, which the hand can shift
-FRICTION = 0.6  # a little below that of the model's fingertips
+FRICTION = 1.0  # MuJoCo's default. At the model's 0.7 for fingertips, a plain fist drops the can
 CONTACT_S = 0.004  # MuJoCo's contacts soften with the mass, and a light object needs them stiff
 
 

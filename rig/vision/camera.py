@@ -175,8 +175,8 @@ class Camera:
             elif (silent_s := silent_s + HICCUP_S) < GIVE_UP_S:
                 yield Frame(t + silent_s, problem=f"{NO_PICTURE}: {self._device.remedy}")
             else:
-                name, remedy = self._device.name, self._device.remedy
-                raise UserError(f"The {name} was unplugged or has hung: {remedy}.")
+                name, remedy = self._device.name.removeprefix("camera "), self._device.remedy
+                raise UserError(f"Camera {name} was unplugged or has hung: {remedy}.")
 
     def close(self) -> None:
         self._closing.set()

@@ -8,7 +8,7 @@ import numpy as np
 from rig.helpers import config, landmarks
 from rig.vision.detection import Detection, Tracker
 from rig.vision.frame import Frame, Observation
-from rig.vision.visibility import why_not_visible
+from rig.vision.visibility import OVERLAPPING, overlap, why_not_visible
 
 # Each frame votes for a side, from -1 (surely left) to 1 (surely right).
 CONFIRMING_VOTES = 1.5  # before a new hand is followed
@@ -87,16 +87,16 @@ class OperatorHand:
                 None if frame.problem else self._follow(self._tracker, frame.image, frame.t)
             )
 
-    def _observe(self, frame: Frame) -> Observation:
+    def _observe(self, frame: Frame, covered: bool) -> Observation:
         if frame.image is None or self._tracker is None:
             return self._judge(frame, None, frame.side, frame.problem)
         if frame.problem:
             return Observation(frame.problem, self._shown_side)
         if (track := self._track) is None:
             return Observation(self._absence, self._shown_side)
-        problem = ""
+        problem = OVERLAPPING if covered else ""
         if not frame.still:
-            problem = why_not_visible(frame.image, track.hand.pixels)
+            problem = problem or why_not_visible(frame.image, track.hand.pixels)
             problem = problem or ("" if track.confirmed else NOT_CONFIRMED)
         side = self.side or track.side
         return self._judge(frame, track.hand, side, problem)
@@ -180,11 +180,12 @@ def see(hands: Sequence[OperatorHand], frame: Frame) -> list[Observation]:
     for hand in hands:
         hand._keep_up(frame)
     tracked = [(hand, hand._track) for hand in hands if hand._track]
+    covered = len(tracked) == 2 and overlap(*(track.hand.pixels for _, track in tracked))
     if len(tracked) == 2:
         _keep_apart(tracked)
     if not tracked:
         search(hands, frame)
-    return [hand._observe(frame.of(hand.side)) for hand in hands]
+    return [hand._observe(frame.of(hand.side), covered) for hand in hands]
 
 
 def search(hands: Sequence[OperatorHand], frame: Frame) -> None:

@@ -16,7 +16,9 @@ DARKEST = 4.0  # of 255
 LEAST_SIGNAL_TO_NOISE = 3.0
 DIAGONAL_DIFFERENCE = np.array([[1, -1], [-1, 1]], np.float32)  # leaves noise, and few edges
 NOISE_PER_DIFFERENCE = 0.63  # from its mean size to a standard deviation
+MOST_OVERLAP = 0.15  # of the smaller hand's outline
 
+OVERLAPPING = "one hand covers the other: move them apart"
 OUT_OF_VIEW = "part of your hand is out of the picture: move it towards the middle"
 TOO_DARK = "the picture is too dark or noisy: add light"
 
@@ -35,3 +37,12 @@ def why_not_visible(image: np.ndarray, pixels: np.ndarray) -> str:
     brightness, difference = (cv2.norm(a, cv2.NORM_L1) / patch.size for a in (patch, differences))
     noise = NOISE_PER_DIFFERENCE * difference
     return TOO_DARK if brightness < max(DARKEST, LEAST_SIGNAL_TO_NOISE * noise) else ""
+
+
+def overlap(one: np.ndarray, other: np.ndarray) -> bool:
+    """Do two hands cover each other? The network then reads one's fingers as the other's."""
+    import cv2
+
+    hulls = [cv2.convexHull(pixels.astype(np.float32)) for pixels in (one, other)]
+    shared = cv2.intersectConvexConvex(*hulls)[0]
+    return bool(shared > MOST_OVERLAP * min(map(cv2.contourArea, hulls)))

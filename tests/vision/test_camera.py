@@ -8,6 +8,7 @@ import pytest
 from config import DEMOS_PATH, UserError
 from rig.vision import camera, pacing
 from rig.vision.frame import Frame
+from rig.vision.setup import VisionSettings, open_source
 from tests.support import ROOT, started, wait_for
 
 
@@ -75,7 +76,7 @@ def test_black_frames_a_hiccup_and_unplugging(device, frames, monkeypatch):
         ("plugged", False, camera.NO_PICTURE),
     ]:
         setattr(device, fault, value)
-        wait_for(lambda problem=problem: next(frames).problem == problem)
+        wait_for(lambda problem=problem: problem in next(frames).problem)
         setattr(device, fault, not value)
         wait_for(lambda: not next(frames).problem)
     monkeypatch.setattr(camera, "GIVE_UP_S", 0.3)
@@ -87,7 +88,7 @@ def test_black_frames_a_hiccup_and_unplugging(device, frames, monkeypatch):
 def test_each_reason_for_no_picture_has_its_own_message(device, tmp_path, monkeypatch):
     def message():
         with pytest.raises(UserError) as error:
-            camera.Camera(0, (640, 480), 30)
+            camera.Camera(camera.Device(0, (640, 480), 30))
         return str(error.value)
 
     device.plugged = False
@@ -106,7 +107,7 @@ def test_a_setting_that_would_change_nothing_is_skipped(device, caplog):
     changed, original = [], device.set
     device.set = lambda self, name, value: changed.append(name) or original(self, name, value)
     with caplog.at_level("INFO"):
-        camera.Camera(0, (640, 480), 30).close()
+        camera.Camera(camera.Device(0, (640, 480), 30)).close()
     assert changed == [cv2.CAP_PROP_FOURCC, cv2.CAP_PROP_FRAME_HEIGHT]
     assert "Opening camera 0" in caplog.text
 
@@ -139,3 +140,15 @@ collect_teleop.main()"""
     with started([sys.executable, "-c", script, "--log", "log.npz"]) as stage:
         assert stage.wait(60) == 1 and "Camera 0 was unplugged" in stage.stderr.read()
     assert len(np.load(DEMOS_PATH)["obs"]) == np.load("log.npz")["followed"].sum() > 0
+
+
+def test_a_path_is_opened_by_name_each_time(device, monkeypatch):
+    opened = []
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *how: opened.append(how) or device(*how))
+    webcam = open_source("/dev/v4l/by-id/usb-cam", VisionSettings())
+    device.plugged = False
+    wait_for(lambda: len(opened) > 1)
+    device.plugged = True
+    assert next(frame for frame in webcam if not frame.problem).image.shape == (240, 320, 3)
+    webcam.close()
+    assert set(opened) == {("/dev/v4l/by-id/usb-cam", cv2.CAP_V4L2)}
