@@ -168,11 +168,13 @@ def network():
             made[number] = time.perf_counter()
             return numbered(number)
 
-        with network_camera(handler, picture) as server:
-            with closing(open_source(server.url, VisionSettings())) as camera:
-                for frame in itertools.islice(camera, 150):
-                    delays.append(time.perf_counter() - made[number_of(frame.image)])
-                    time.sleep(0.05)  # a reader that cannot keep up
+        with (
+            network_camera(handler, picture) as server,
+            closing(open_source(server.url, VisionSettings())) as camera,
+        ):
+            for frame in itertools.islice(camera, 150):
+                delays.append(time.perf_counter() - made[number_of(frame.image)])
+                time.sleep(0.05)  # a reader that cannot keep up
         first, last = (1000 * np.median(part) for part in (delays[10:40], delays[-30:]))
         print(f"{handler.__name__}, picture to a slow reader: {first:.0f} ms, later {last:.0f} ms")
 

@@ -57,7 +57,8 @@ def measure(fov):
         turns.append(view[:, :3].T @ poses[:, :3, :3])
         print(
             f"  {name}, {np.median(true[:, 2]):.2f} m away: across "
-            f"{spread(landmarks.length(error[:, :2]), 'mm')}, in depth {spread(abs(error[:, 2]), 'mm')}"
+            f"{spread(landmarks.length(error[:, :2]), 'mm')}, "
+            f"in depth {spread(abs(error[:, 2]), 'mm')}"
             f", bias {np.median(error[:, 2]):+.0f}; turned "
             f"{spread(angles(turns[-1], landmarks.canonical(hands)[1]), 'degrees')}"
         )

@@ -44,5 +44,5 @@ def overlap(one: np.ndarray, other: np.ndarray) -> bool:
     import cv2
 
     hulls = [cv2.convexHull(pixels.astype(np.float32)) for pixels in (one, other)]
-    shared = cv2.intersectConvexConvex(*hulls)[0]
+    shared = cv2.intersectConvexConvex(hulls[0], hulls[1])[0]
     return bool(shared > MOST_OVERLAP * min(map(cv2.contourArea, hulls)))
