@@ -55,8 +55,8 @@ def run(
     `hands` holds none, or a robot for each of the operator's hands, the left one first.
     """
     log.info("Source: %s.", operator.description)
-    for hand in hands:
-        log.info("Driving %s.", hand.description)
+    for side, hand in zip(config.SIDES, hands, strict=False):
+        log.info("%s %s.", f"Your {side} hand drives" if hands[1:] else "Driving", hand.description)
     loop = _Loop(stage, operator, hands, outputs)
     loop.run()
     return loop.summarise()

@@ -70,7 +70,7 @@ class Safety:
             servo = config.JOINTS[telemetry.temperatures.argmax()]
             return f"the {servo} servo is getting hot: open your hand and let it rest"
         if not self.reason and self.gripping.any():
-            return f"gripping: {config.JOINTS[self.gripping.argmax()]} has backed off"
+            return "gripping: the force is being limited"
         return self.reason
 
     def set_target(self, joints: ArrayLike | None, now: float, hold: bool = False) -> None:

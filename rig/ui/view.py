@@ -170,7 +170,8 @@ class View:
         draw_robot(self._area(box), scene, mirrored=self._side == "right")
         if self._robot_boxes[1:]:
             caption = f"{sample.side}: {robot.state if robot else caption}"
-        self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
+        if self._robot_boxes[1:] or not scene.object:
+            self._text(caption, x + 6, y + 15, 12, DIM if panel.joints is None else AMBER)
         if robot:
             current, heat = max(robot.currents), max(robot.temperatures)
             strained, warm = (robot.currents > config.OVERCURRENT_MA).any(), heat >= config.WARM_C
@@ -180,7 +181,15 @@ class View:
         if thing := scene.object:
             text, colour = OBJECT_NOTES[thing.state]
             text = text.format(name=thing.name, force=thing.force)
-            self._text(text, x + 6, y + 32, 14, colour, weight=700, width=width - 12)
+            self._text(
+                text,
+                x + 6,
+                y + 16 * len(self._robot_boxes),
+                14,
+                colour,
+                weight=700,
+                width=width - 12,
+            )
 
     def _at_rest(self, number: int, joints: np.ndarray) -> Scene:
         """Where the robot would end up."""
