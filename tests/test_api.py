@@ -63,10 +63,20 @@ def test_closing_until_the_current_rises(hand):
     assert 36 < angle < 43 and hand.released()
 
 
+def test_picking_something_up():
+    assert output_of(PROGRAMS[3]).startswith("The ball is held")
+
+
+def test_move_to_returns_when_the_thumb_waits_for_a_blocked_finger(hand, robot):
+    hand.firmware.servos[3].blocked_at = 0.55
+    state = robot.move_to([70, 28, 46, 75, 75, 75, 75])  # the thumb is to lie over the fingers
+    assert state.joints[3] < 52 and state.joints[4] > 74 and state.state == "following"
+
+
 def test_the_helpers(trained):
     for name in POLICY_PATH, CALIBRATION_PATH:
         shutil.copy(trained / name, ".")
-    assert output_of(PROGRAMS[3] + "print(degrees.shape)") == "(621, 7)\n"
+    assert output_of(PROGRAMS[4] + "print(degrees.shape)") == "(621, 7)\n"
 
 
 @pytest.mark.parametrize(

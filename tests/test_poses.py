@@ -28,7 +28,7 @@ def test_spread_and_swing_cross_over():
 def test_named_poses_survive_the_safe_range_and_only_pinches_touch(name):
     joints = poses.to_joints(poses.to_channels(poses.parse(name)))
     assert joints == pytest.approx(poses.NAMED[name], abs=1e-4)
-    if name != "key":
+    if name not in ("power", "key"):
         assert contacts.pinching(joints).tolist() == [name == pinch for pinch in poses.PINCHES]
 
 

@@ -30,7 +30,7 @@ def test_four_stages_on_real_footage_end_at_the_emulated_hand(curls):
     assert "train_teleop_bc.py" in run_ok("collect_teleop", *source)
     assert "teleop_bc_play.py" in run_ok("train_teleop_bc", "--epochs", 10)
     output = run_ok("teleop_bc_play", *source, "--sim", "--compare", "--log", "log.npz")
-    assert "emulated hand" in output and "Policy against expert" in output
+    assert "simulated hand" in output and "Policy against expert" in output
     log = np.load("log.npz")
     expected = Policy.load(POLICY_PATH)(landmarks.extract_features(log["world"]))
     assert log["target"] == pytest.approx(expected, abs=1e-4)

@@ -18,6 +18,7 @@ LEAD_DEG = 8.0  # a servo this far from its command gives all the torque that it
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
 THERE_DEG = 1.0  # a joint this close to its command has arrived
 SETTLED_S = 0.2  # ... as has one that stays within THERE_DEG of some other angle for this long
+WAITING_S = 0.5  # for a digit that never gets out of the way, because an object holds it
 JAMMED_S = 1.3  # of high current: a move then counts as blocked, though it is still backing off
 
 
@@ -32,6 +33,7 @@ class Safety:
         self._highest = np.maximum(limits[1], self._lowest)
         self._slew = slew
         self._self_collision = SelfCollision(self._lowest, self._highest)
+        self._slack = np.array([0, 0, 0, *config.FINGER_SLACK_DEG])  # the model has none
         self._target: np.ndarray | None = None
         self._holds_target = False
         self._command = self._lowest
@@ -85,8 +87,10 @@ class Safety:
         if is_a_pose and self.state not in LATCHED:
             shortest, longest = config.STALE_TARGET_S
             self._stale_s = min(max(2.5 * (now - self._target_at), shortest), longest)
-            target = target.clip(self._lowest, self._highest)
-            self._target = self._self_collision.nearest_free(target, self._command[:3])
+            target = target.clip(self._lowest, self._highest) - self._slack
+            self._target = (
+                self._self_collision.nearest_free(target, self._command[:3]) + self._slack
+            )
             self._target_at = now
 
     def rest(self) -> None:
@@ -145,10 +149,13 @@ class Safety:
         if target is not None:
             self.state = State.FOLLOWING
             slew = np.where(self._ramping, min(self._slew, config.RAMP_SLEW), self._slew)
+            before = self._command
             self._move(target, slew, dt, telemetry)
             on_the_way = self._command != target.clip(*self._allowed)
             self._ramping &= on_the_way
-            self.arrived = self._holds_target and self._has_arrived(on_the_way, dt, telemetry)
+            self.arrived = self._holds_target and self._has_arrived(
+                before, on_the_way, dt, telemetry
+            )
         elif now - self._target_at < config.LOST_RELEASE_S:
             self.state, self._ramping[:] = State.HOLDING, True
             self._move(self._command, self._slew, dt, telemetry)
@@ -160,12 +167,19 @@ class Safety:
             self._move(self._lowest, min(self._slew, config.EASE_OPEN_SLEW), dt, telemetry)
         return self._command
 
-    def _has_arrived(self, on_the_way: np.ndarray, dt: float, telemetry: Telemetry) -> bool:
-        busy = on_the_way | (self._backing != 0) | (telemetry.currents > OVERCURRENT_MA)
-        is_busy = (busy & (self._strained_s < JAMMED_S)).any()
+    def _has_arrived(
+        self, before: np.ndarray, on_the_way: np.ndarray, dt: float, telemetry: Telemetry
+    ) -> bool:
+        waiting = on_the_way & (self._command == before)
+        busy = on_the_way & ~waiting | (self._backing != 0) | (telemetry.currents > OVERCURRENT_MA)
+        jammed = self._strained_s >= JAMMED_S
+        jammed[CURL] |= jammed[FLEX]  # for which it backs off
+        is_busy = (busy & ~jammed).any()
         if is_busy or abs(telemetry.joints - self._settled_near).max() > THERE_DEG:
             self._settled_near, self._settled_s = telemetry.joints, 0.0
         self._settled_s += dt
+        if waiting.any():
+            return self._settled_s >= WAITING_S
         is_there = abs(telemetry.joints - self._command).max() <= THERE_DEG
         return bool(not is_busy and (is_there or self._settled_s >= SETTLED_S))
 
@@ -205,8 +219,8 @@ class Safety:
     ) -> None:
         # A loose slew puts the command ahead of the servos, and it is they that would collide.
         position = self._command.clip(telemetry.joints - LAG_DEG, telemetry.joints + LAG_DEG)
-        goal, most_slew = self._self_collision.steer(position, goal, dt)
-        slew = np.minimum(slew, most_slew)
+        goal, most_slew = self._self_collision.steer(position - self._slack, goal - self._slack, dt)
+        goal, slew = goal + self._slack, np.minimum(slew, most_slew)
         if self._strained_s.any() or self._backing.any() or self.gripping.any():
             goal, slew = self._give_way(goal, slew, dt, telemetry)
         most = slew * RANGES_DEG * dt / config.SLEW_PERIOD_S

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from unittest import mock
 
 import cv2
 import numpy as np
@@ -25,6 +24,7 @@ RETRY_S = 0.02
 CONNECT_S, STALL_S = 5.0, 1.5  # of a network camera: to answer; between frames, until we reconnect
 # Look at little of the stream before starting, and hold none of it back. UDP would tear frames.
 FFMPEG_OPTIONS = "rtsp_flags;prefer_tcp|analyzeduration;1|fpsprobesize;0|flags;low_delay"
+FFMPEG_VARIABLE = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 BLACK = 8  # of 255, for the brightest of a grid of pixels
 DEVICES = Path("/dev")
 
@@ -99,8 +99,13 @@ class Stream:
             cv2.CAP_PROP_READ_TIMEOUT_MSEC: round(1000 * STALL_S),
             cv2.CAP_PROP_N_THREADS: 1,  # each further thread holds back one frame
         }
-        with mock.patch.dict(os.environ, OPENCV_FFMPEG_CAPTURE_OPTIONS=FFMPEG_OPTIONS):
+        theirs = os.environ.get(FFMPEG_VARIABLE)
+        os.environ[FFMPEG_VARIABLE] = theirs or FFMPEG_OPTIONS  # OpenCV takes them in no other way
+        try:
             return cv2.VideoCapture(self._url, cv2.CAP_FFMPEG, [*chain(*settings.items())])
+        finally:
+            if theirs is None:
+                os.environ.pop(FFMPEG_VARIABLE, None)
 
     def why_not(self, opened: bool) -> str:
         if opened:

@@ -158,7 +158,7 @@ def test_probing_finds_a_stall_and_the_profile_then_bounds_the_thumb(hand):
     hand.frames.clear()
     with Hand(hand.port) as robot:
         wait_for(lambda: robot.follow(np.full(7, 100.0)) or hand.clenched())
-        wait_for(lambda: robot.follow(np.full(7, 100.0)) or robot.read().joints[0] > 54)
+        wait_for(lambda: robot.follow([100] * 3 + [0] * 4) or robot.read().joints[0] > 54)
     assert hand.positions()[:, 0].max() < 56
 
 

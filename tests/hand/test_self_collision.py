@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import config
 import mapping
 import poses
 from config import POLICY_PATH
@@ -110,6 +111,19 @@ def test_pinches_touch_gently_even_if_pressed_too_far(name, too_far, start):
     replay.settle(poses.NAMED[start])
     replay.settle(pinch, rest_s=1)
     assert 1 <= replay.forces[-1] <= 8 and replay.command[:3] == pytest.approx(pinch[:3], abs=2.5)
+
+
+def test_a_unit_with_slack_fingers_pinches_once_that_is_stated(monkeypatch):
+    pinch, forces = np.add(poses.NAMED["pinch_index"], [0, 0, 0, 10, 0, 0, 0]), []
+    for slack in 0, 10:
+        monkeypatch.setattr(config, "FINGER_SLACK_DEG", [slack] * 4)
+        replay = Replay(error=[0, 0, 0, *[-10] * 4])
+        replay.settle(pinch, rest_s=1)
+        forces.append(replay.forces[-1])
+    assert forces[0] == 0 and 1 <= forces[1] <= 8
+    for target in random_poses(20, seed=2):
+        replay.settle(target, rest_s=0.2)
+    assert harmless(replay.forces)
 
 
 def test_the_policys_pinches_touch_gently(trained):

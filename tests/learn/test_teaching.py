@@ -103,7 +103,7 @@ def test_a_take_waits_for_the_countdown_and_for_a_still_hand(world):
         stage.press(" ")
         for sample in operator:
             stage.observe(sample)
-        assert stage.panel(sample).note == "thumb to index: 8 mm"
+        assert stage.panel(sample).note == "thumb touches index"
     frames = np.load(DEMOS_PATH)["t"] * 30
     assert 80 + 8 <= frames[0] < 80 + 12 and len(frames) == pytest.approx(90, abs=1)
 

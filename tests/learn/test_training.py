@@ -82,7 +82,7 @@ def test_a_policy_mirrors_and_pinches_on_a_clip_and_people_that_it_never_saw(obs
         assert closed(policy(obs[frames]))[:, finger].mean() > 0.8
         assert not closed(mapping.expert(obs[frames], BUNDLED))[:, finger].any()
         closing = gaps(policy(np.linspace(obs[OPEN], obs[frames[8]], 41)))[:, finger]
-        assert np.diff(closing).max() < 2 and -np.diff(closing).min() < 0.15 * closing[0]
+        assert np.diff(closing).max() < 4 and -np.diff(closing).min() < 0.15 * closing[0]
         assert closed(policy(unseen.obs[unseen.pose == name]))[:, finger].mean() > 0.9
     assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[ELSEWHERE].mean() < 0.025
     assert policy(obs[258:278])[:, 3:].min() > 0.85

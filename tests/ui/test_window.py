@@ -139,16 +139,16 @@ def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, w
         screen.running("collect_teleop", "--teach", "--source", source, "--port", hand.port),
     ):
         screen.wait_until("following")
-        screen.press("n", "5", "plus", "plus", "space")
+        screen.press("n", "5", "plus", "minus", "minus", "minus", "space")
         screen.wait_until("recording")
-        wait_for(lambda: abs(hand.firmware.servos[4].position * 90 - 55) < 0.5)
+        wait_for(lambda: abs(hand.firmware.servos[4].position * 90 - 47) < 0.5)
         wait_for(lambda: abs(hand.firmware.servos[5].position * 90 - 54) < 0.5)  # the next pose
         screen.press("t")
         screen.wait_until("released")
         screen.press("q")
     rows = demos.load(DEMOS_PATH).rows
     assert rows["taught"].all() and np.ptp(rows["t"]) == pytest.approx(3, abs=0.5)
-    expected = np.add(poses.NAMED["pinch_middle"], [0, 0, 0, 0, 4, 0, 0])
+    expected = np.add(poses.NAMED["pinch_middle"], [0, 0, 0, 0, -4, 0, 0])
     assert abs(poses.to_joints(rows["actions"]) - expected).max() < 0.01
 
 
