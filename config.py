@@ -25,8 +25,8 @@ THUMB_SAFE_RANGE = {
 # Nearer to 0, a position's high byte is 1 to 4: the opcodes of HOMING and the set-up commands.
 WIRE_FLOOR_DEG = 2.0
 FINGER_TRAVEL_CAP_DEG = 75.0  # at 90 a finger is on its hard stop and draws over 3 A
-# How much more command your unit's fingers need than the vendor's model's, index to little. The guard
-# against self-collision goes by the model, so it stops a slack finger short of a pinch.
+# How much more command your fingers need than those of the vendor's model, index to little. The
+# guard against self-collision goes by that model, so it stops a slack finger short of a pinch.
 FINGER_SLACK_DEG = (0, 0, 0, 0)
 LITTLE_PINCH_MM = 42.0  # tip to tip. In the vendor's model it cannot touch: their own pose has 32
 

@@ -5,21 +5,16 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rig.hand.grip import RANGES_DEG, Grip
 from rig.hand.liveness import FROZEN, Liveness
 from rig.hand.self_collision import SelfCollision
 from rig.hand.state import ARMED, LATCHED, State, Telemetry
 from rig.helpers import config
 
-RANGES_DEG = np.array(config.JOINT_LIMITS_DEG)
-OVERCURRENT_MA = np.array(config.OVERCURRENT_MA)
 LAG_DEG = 4.0  # a servo under load stays this close to its command
-FLEX, CURL = 1, 2
-LEAD_DEG = 8.0  # a servo this far from its command gives all the torque that it may
-LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
 THERE_DEG = 1.0  # a joint this close to its command has arrived
 SETTLED_S = 0.2  # ... as has one that stays within THERE_DEG of some other angle for this long
 WAITING_S = 0.5  # for a digit that never gets out of the way, because an object holds it
-JAMMED_S = 1.3  # of high current: a move then counts as blocked, though it is still backing off
 
 
 class Safety:
@@ -50,14 +45,12 @@ class Safety:
 
     def _reset_guards(self) -> None:
         self._ramping = np.ones(config.N_JOINTS, bool)
-        self._strained_s = np.zeros(config.N_JOINTS)
-        self._backing = np.zeros(config.N_JOINTS)  # the direction in which each backs off
-        self._allowed = np.array([self._lowest, self._highest])  # narrowed by a grip
+        self._grip = Grip(self._lowest, self._highest, self._slew)
 
     @property
     def gripping(self) -> np.ndarray:
         """Which joints are held short of their target because they met something."""
-        return (self._allowed != [self._lowest, self._highest]).any(axis=0) & (self.state in ARMED)
+        return self._grip.limited & (self.state in ARMED)
 
     def message(self, telemetry: Telemetry) -> str:
         """Why it is latched, or a warning, or nothing."""
@@ -151,7 +144,7 @@ class Safety:
             slew = np.where(self._ramping, min(self._slew, config.RAMP_SLEW), self._slew)
             before = self._command
             self._move(target, slew, dt, telemetry)
-            on_the_way = self._command != target.clip(*self._allowed)
+            on_the_way = self._command != target.clip(*self._grip.allowed)
             self._ramping &= on_the_way
             self.arrived = self._holds_target and self._has_arrived(
                 before, on_the_way, dt, telemetry
@@ -159,7 +152,7 @@ class Safety:
         elif now - self._target_at < config.LOST_RELEASE_S:
             self.state, self._ramping[:] = State.HOLDING, True
             self._move(self._command, self._slew, dt, telemetry)
-        elif (self._command == self._lowest.clip(*self._allowed)).all():
+        elif (self._command == self._lowest.clip(*self._grip.allowed)).all():
             self.rest()
             return None
         else:
@@ -171,10 +164,7 @@ class Safety:
         self, before: np.ndarray, on_the_way: np.ndarray, dt: float, telemetry: Telemetry
     ) -> bool:
         waiting = on_the_way & (self._command == before)
-        busy = on_the_way & ~waiting | (self._backing != 0) | (telemetry.currents > OVERCURRENT_MA)
-        jammed = self._strained_s >= JAMMED_S
-        jammed[CURL] |= jammed[FLEX]  # for which it backs off
-        is_busy = (busy & ~jammed).any()
+        is_busy = self._grip.is_busy(on_the_way & ~waiting, telemetry)
         if is_busy or abs(telemetry.joints - self._settled_near).max() > THERE_DEG:
             self._settled_near, self._settled_s = telemetry.joints, 0.0
         self._settled_s += dt
@@ -206,11 +196,9 @@ class Safety:
             self.latch(State.HOT, f"{servo} reached {hottest_c:.0f} °C: {remedy}", now)
         if self.state not in ARMED:
             return
-        # Counting down, not back to zero, so that one low reading cannot hide a stall.
-        high = telemetry.currents > OVERCURRENT_MA
-        self._strained_s = np.maximum(self._strained_s + np.where(high, elapsed, -elapsed), 0)
-        if self._strained_s.max() >= config.OVERCURRENT_S + config.OVERCURRENT_RELEASE_S:
-            joint = self._strained_s.argmax()
+        self._grip.watch(elapsed, telemetry)
+        if self._grip.strained_s.max() >= config.OVERCURRENT_S + config.OVERCURRENT_RELEASE_S:
+            joint = self._grip.strained_s.argmax()
             name, current = config.JOINTS[joint], telemetry.currents[joint]
             self.latch(State.STALLED, f"{name} is stalled at {current:.0f} mA: free it", now)
 
@@ -221,50 +209,6 @@ class Safety:
         position = self._command.clip(telemetry.joints - LAG_DEG, telemetry.joints + LAG_DEG)
         goal, most_slew = self._self_collision.steer(position - self._slack, goal - self._slack, dt)
         goal, slew = goal + self._slack, np.minimum(slew, most_slew)
-        if self._strained_s.any() or self._backing.any() or self.gripping.any():
-            goal, slew = self._give_way(goal, slew, dt, telemetry)
+        goal, slew = self._grip.limit(self._command, goal, slew, dt, telemetry)
         most = slew * RANGES_DEG * dt / config.SLEW_PERIOD_S
         self._command = goal.clip(self._command - most, self._command + most)
-
-    def _give_way(
-        self, goal: np.ndarray, slew: np.ndarray | float, dt: float, telemetry: Telemetry
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Back a strained joint off, and keep it below the limit until the operator lets go."""
-        lowest, highest = self._allowed
-        headroom = OVERCURRENT_MA - telemetry.currents
-        strained = (self._strained_s >= config.OVERCURRENT_S) & (headroom < 0)
-        strained |= self.gripping & (headroom < config.TIGHT_BY_MA)
-        if self._backing[FLEX] and self._command[FLEX] <= self._lowest[FLEX]:
-            # Flex has no more to give, but straightening the thumb unloads it too.
-            strained[CURL], headroom[CURL] = True, min(headroom[FLEX], headroom[CURL])
-        strained &= self._backing == 0
-        # Tendons only pull, so they back off by opening. The abd servo can be blocked either way.
-        away = np.full(config.N_JOINTS, -1.0)
-        away[0] = 1.0 if telemetry.joints[0] > self._command[0] + 1 else -1.0
-        self._backing[strained] = away[strained]
-        opening, closing = self._backing < 0, self._backing > 0
-        here = self._command.clip(self._lowest, self._highest)
-        highest[opening], lowest[closing] = here[opening], here[closing]
-        self._backing[headroom > config.RELIEVED_BY_MA] = 0
-        backing = self._backing != 0
-        is_slack = ~backing & (self._command == highest) & (headroom > config.SLACK_BY_MA)
-        tighter = highest + config.TIGHTEN_SLEW * RANGES_DEG * dt / config.SLEW_PERIOD_S
-        highest[is_slack] = np.minimum(tighter, self._highest)[is_slack]
-        opened = ~backing & (goal < np.maximum(highest, self._lowest + LET_GO_DEG))
-        swung_away = ~backing & (goal > lowest)
-        highest[opened], lowest[swung_away] = self._highest[opened], self._lowest[swung_away]
-        retreat = np.where(opening, self._lowest, self._highest)
-        # The command may be far beyond the obstacle: cover that part at full speed.
-        beyond = (telemetry.joints - self._command) * self._backing > config.ENTRY_STEP_DEG
-        back_slew = min(self._slew, config.RAMP_SLEW)
-        gently = np.minimum(back_slew, np.interp(self._strained_s, *config.BACK_OFF_SLEW))
-        # Further ahead of a straining servo, the command would only have further to come back.
-        lead = np.where(headroom < 0, LEAD_DEG, np.inf)
-        goal = goal.clip(
-            np.minimum(telemetry.joints - lead, self._command),
-            np.maximum(telemetry.joints + lead, self._command),
-        )
-        return (
-            np.where(backing, retreat, goal.clip(lowest, highest)),
-            np.where(backing, np.where(beyond, back_slew, gently), slew),
-        )

@@ -6,7 +6,6 @@ log; if the computer does, whatever next opens the log does.
 
 import logging
 import os
-import sys
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from rig import files
-from rig.child import Child, Tell
+from rig.child import Child
 from rig.helpers import UserError, config, poses
 from rig.records import log_picture
 from rig.sample import Sample
@@ -70,7 +69,7 @@ class FrameLog:
                 self._journal.write(JOURNAL_MAGIC)
             except OSError as error:
                 raise files.cannot_write(files.journal_of(path), error) from error
-            self._rescuer = Child(__name__, {"path": str(path.resolve())})
+            self._rescuer = Child("rig.records.log_rescue", {"path": str(path.resolve())})
             self._cleanup = cleanup.pop_all()
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
@@ -153,10 +152,3 @@ def recover(path: Path) -> None:
 
 def _has_half_a_frame(rows: np.ndarray) -> bool:
     return len(rows) % 2 == 1 and len(rows) > 1 and has_two_hands(rows["t"][:-1], rows["side"][:-1])
-
-
-def main(settings: dict[str, Any], _: Tell) -> None:
-    """The helper process. Its input closes when the stage dies."""
-    sys.stdin.buffer.read()
-    with suppress(UserError):
-        recover(Path(settings["path"]))

@@ -29,7 +29,7 @@ OBJECTS = {
 }
 
 
-class Grip(StrEnum):
+class Phase(StrEnum):
     WAITING = "waiting"  # offered to the hand, until it is gripped
     HELD = "held"  # by the hand alone
     DROPPED = "dropped"
@@ -39,7 +39,7 @@ class Grip(StrEnum):
 @dataclass(frozen=True, eq=False)
 class ObjectState:
     name: str
-    state: Grip
+    state: Phase
     force: float  # newtons: the sum of the hand's normal forces on it
     position: np.ndarray  # (3,) its centre
     rotation: np.ndarray  # (3, 3) from its own frame to the hand's
@@ -79,5 +79,5 @@ class Scene:
     def decode(cls, fields: list[Any]) -> "Scene":
         angles, points, force, held = fields
         if held:
-            held = ObjectState(held[0], Grip(held[1]), held[2], *map(np.array, held[3:]))
+            held = ObjectState(held[0], Phase(held[1]), held[2], *map(np.array, held[3:]))
         return cls(np.array(angles), np.reshape(points, (-1, 3)), force, held)

@@ -12,7 +12,7 @@ os.environ.setdefault("MUJOCO_GL", "disable")  # we draw it ourselves, so look f
 import mujoco
 
 from rig.sim import vendor_model
-from rig.sim.scene import OBJECTS, Grip, Object, ObjectState, Scene
+from rig.sim.scene import OBJECTS, Object, ObjectState, Phase, Scene
 from rig.sim.servo import MA_PER_UNIT, OPEN, Servo
 
 # About 0.59 N m at torque 1000, on a 9 mm pulley. The abd servo turns its joint directly.
@@ -128,7 +128,7 @@ class _Offer:
         self._digits = np.flatnonzero((is_digit * model.geom_contype)[: self.geom]).tolist()
         self._squeezed_s = 0.0
         self.is_wanted_back = False
-        self._enter(Grip.WAITING)
+        self._enter(Phase.WAITING)
 
     def update(self, pushes: np.ndarray, dt: float) -> ObjectState:
         """`pushes` is (N, 3) newtons: each contact's normal force on it."""
@@ -139,13 +139,13 @@ class _Offer:
         if self.is_wanted_back:
             self.is_wanted_back = False
             qpos[:], self._data.qvel[-6:] = self._model.qpos0[-7:], 0
-            self._enter(Grip.RETURNING)
-        elif self._state is Grip.RETURNING and self._is_clear():
-            self._enter(Grip.WAITING)
-        elif self._state is Grip.WAITING and self._squeezed_s >= SQUEEZE_S:
-            self._enter(Grip.HELD)
-        elif self._state is Grip.HELD and fallen > FALLEN_M:
-            self._enter(Grip.DROPPED)
+            self._enter(Phase.RETURNING)
+        elif self._state is Phase.RETURNING and self._is_clear():
+            self._enter(Phase.WAITING)
+        elif self._state is Phase.WAITING and self._squeezed_s >= SQUEEZE_S:
+            self._enter(Phase.HELD)
+        elif self._state is Phase.HELD and fallen > FALLEN_M:
+            self._enter(Phase.DROPPED)
         elif fallen > OUT_OF_SIGHT_M:
             self._data.qvel[-6:] = 0
             self._data.xfrc_applied[self._body, :3] = self._support
@@ -157,11 +157,11 @@ class _Offer:
     def _support(self) -> np.ndarray:
         return -self._model.body_mass[self._body] * self._model.opt.gravity
 
-    def _enter(self, state: Grip) -> None:
-        self._state, is_offered = state, state in (Grip.WAITING, Grip.RETURNING)
+    def _enter(self, state: Phase) -> None:
+        self._state, is_offered = state, state in (Phase.WAITING, Phase.RETURNING)
         self._data.eq_active[self._weld] = is_offered
         self._data.xfrc_applied[self._body, :3] = self._support * is_offered
-        is_solid = state is not Grip.RETURNING
+        is_solid = state is not Phase.RETURNING
         self._model.geom_contype[self.geom] = self._model.geom_conaffinity[self.geom] = is_solid
 
     def _is_clear(self) -> bool:

@@ -10,7 +10,7 @@ from rig.hand.self_collision import SelfCollision
 from rig.hand.state import Status
 from rig.helpers import config, landmarks, poses
 from rig.sample import Sample
-from rig.sim.scene import Grip, Scene
+from rig.sim.scene import Phase, Scene
 from rig.ui.panel import Panel
 from rig.ui.robot_drawing import draw_robot
 from rig.ui.window import HEIGHT, WIDTH
@@ -37,10 +37,10 @@ STATE_COLOURS = {
     "recording": (200, 130, 250),
 }
 OBJECT_NOTES = {
-    Grip.WAITING: ("grip the {name}: {force:.1f} N", TEXT),
-    Grip.HELD: ("holding the {name}: {force:.1f} N", GREEN),
-    Grip.DROPPED: ("dropped: o brings it back", AMBER),
-    Grip.RETURNING: ("open your hand for the {name}", AMBER),
+    Phase.WAITING: ("grip the {name}: {force:.1f} N", TEXT),
+    Phase.HELD: ("holding the {name}: {force:.1f} N", GREEN),
+    Phase.DROPPED: ("dropped: o brings it back", AMBER),
+    Phase.RETURNING: ("open your hand for the {name}", AMBER),
 }
 WORST_FIRST = ("fault", "hot", "stalled", "released", "no hand")
 WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "robot relaxed"}

@@ -88,7 +88,7 @@ def test_a_crash_keeps_the_log(hand, world, whole_computer):
     with started(logging_to(hand, bundled.RECORDING)) as process:
         wait_for(lambda: JOURNAL.exists() and JOURNAL.stat().st_size > 40 * frame_log.ROW.itemsize)
         for helper in psutil.Process(process.pid).children() * whole_computer:
-            if "rig.records.frame_log" in helper.cmdline():
+            if "rig.records.log_rescue" in helper.cmdline():
                 helper.kill()
         os.kill(process.pid, signal.SIGKILL)
         process.communicate()

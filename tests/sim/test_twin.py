@@ -9,7 +9,7 @@ from rig import bundled
 from rig.api import Hand, Operator
 from rig.hand.state import State
 from rig.sim import contacts, kinematics, vendor_model
-from rig.sim.scene import OBJECTS, Grip, Scene
+from rig.sim.scene import OBJECTS, Phase, Scene
 from tests.hand.virtual import GRIPS, holds, placings, random_poses, with_twin
 from tests.support import refusal, wait_for
 
@@ -67,20 +67,20 @@ def test_the_recordings_fist_holds_the_can_and_its_pinch_the_cube(trained, name)
 def test_an_object_waits_is_held_falls_and_returns_only_to_an_open_hand():
     bench = with_twin("can")
     bench.run(3, OPEN)
-    assert scene(bench).object.state is Grip.WAITING
+    assert scene(bench).object.state is Phase.WAITING
     assert scene(bench).object.position == pytest.approx(OBJECTS["can"].position, abs=5)
     bench.run(3, poses.NAMED["power"])
-    assert scene(bench).object.state is Grip.HELD and scene(bench).object.force > 5
+    assert scene(bench).object.state is Phase.HELD and scene(bench).object.force > 5
     bench.run(2, OPEN)
-    assert scene(bench).object.state is Grip.DROPPED and scene(bench).object.position[2] < -100
+    assert scene(bench).object.state is Phase.DROPPED and scene(bench).object.position[2] < -100
     bench.run(2, poses.NAMED["fist"])
     bench.firmware.twin.bring_back()
     bench.run(1, poses.NAMED["fist"])
-    assert scene(bench).object.state is Grip.RETURNING and not scene(bench).object.force
+    assert scene(bench).object.state is Phase.RETURNING and not scene(bench).object.force
     bench.run(2, OPEN)
-    assert scene(bench).object.state is Grip.WAITING
+    assert scene(bench).object.state is Phase.WAITING
     bench.run(3, poses.NAMED["power"])
-    assert scene(bench).object.state is Grip.HELD
+    assert scene(bench).object.state is Phase.HELD
 
 
 @pytest.mark.parametrize("name", OBJECTS)
