@@ -35,11 +35,11 @@ LOOK_AHEAD_DEG = 8.0
 TRAIL_S, TRAIL_DEG_S = 0.08, 30.0  # the joints trail their servos: time constant, and least speed
 DRAWN_BACK = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)  # shares of the thumb's flex and curl, to pass a finger
 
-# The table holds for joints that keep up with their commands and do not overshoot. So the slew is
-# capped while the thumb is within the fingers' reach, and further while a finger is near it.
+# The table holds for a thumb that does not overshoot. So its slew is capped while it is within the
+# fingers' reach, and further while one is near it.
 ANY_SLEW = np.ones(7)
 WITHIN_REACH_SLEW = np.array([0.1, 0.15, 0.1, 1, 1, 1, 1])
-NEAR_SLEW = np.array([0.05, 0.1, *[0.075] * 5])  # a finger's servo can do no more than 0.077
+NEAR_SLEW = np.array([0.05, 0.1, 0.075, 1, 1, 1, 1])
 
 
 class Room(NamedTuple):
@@ -69,6 +69,7 @@ class SelfCollision:
         self._penalty = lru_cache(256)(
             lambda room: room.is_taken(Span(*table[room.finger])) * np.float32(1e6)
         )
+        self._refuge: Angles | None = None
         self._blocked_target = self._substitute = np.full(len(lowest), np.nan)
 
     def nearest_free(self, target: np.ndarray, thumb: np.ndarray) -> np.ndarray:
@@ -99,6 +100,7 @@ class SelfCollision:
         way = least_spans(thumb_trail, thumb, thumb_goal)
         near = [n for n in FINGERS if max(highs[n], goals[n]) > way[n].arc_start]
         if not near:
+            self._refuge = None
             return goal, WITHIN_REACH_SLEW if any(s.start < NEVER for s in way) else ANY_SLEW
 
         before, here, there = spans_at(thumb_trail), spans_at(thumb), spans_at(thumb_goal)
@@ -112,13 +114,15 @@ class SelfCollision:
             low, high = min(lows[n], goals[n]), max(highs[n], goals[n])
             is_moving = high - low > STILL_DEG
             is_still = is_there and not is_moving
-            if ends_in_front and (is_in_front or is_still or high <= way[n].start + TOLERANCE_DEG):
+            if ends_in_front and (
+                is_in_front or is_still or highs[n] <= way[n].start + TOLERANCE_DEG
+            ):
                 continue
             rooms.append(Room(n, 0 if is_in_front and not is_still else int(low), is_moving))
             if not is_in_front:
                 under.append(rooms[-1])
 
-        aim = self._nearest_thumb(thumb_goal, thumb, rooms)
+        aim = self._aim(thumb_goal, thumb, rooms)
         if aim is thumb_goal and is_there and _is_free(here, rooms) and _is_free(before, rooms):
             if any(room.is_moving for room in rooms):  # a press would shift the thumb into it
                 for n in set(near) - {room.finger for room in rooms}:
@@ -141,6 +145,17 @@ class SelfCollision:
                 elif fingers[n] < max(s.end or s.arc_end for s in taken):
                     goals[n] = min(goals[n], max(way[n].arc_start, fingers[n]))
         return np.array([*heading, *goals]), NEAR_SLEW
+
+    def _aim(self, goal: Angles, thumb: Angles, rooms: list[Room]) -> Angles:
+        """The goal, or a refuge from the fingers. That is kept until it is reached, since the
+        fingers that count change on the way, and the thumb could waver between two for ever."""
+        if _is_free(spans_at(goal), rooms):
+            self._refuge = None
+            return goal
+        kept = self._refuge
+        if not (kept and _apart(thumb, kept) > TOLERANCE_DEG and _is_free(spans_at(kept), rooms)):
+            kept = self._refuge = self._nearest_thumb(goal, thumb, rooms)
+        return kept
 
     def _past(self, thumb: Angles, aim: Angles, rooms: list[Room]) -> Angles:
         """Where the thumb heads: drawn back as little as will let it swing past these fingers."""
