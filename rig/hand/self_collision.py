@@ -35,11 +35,11 @@ LOOK_AHEAD_DEG = 8.0
 TRAIL_S, TRAIL_DEG_S = 0.08, 30.0  # the joints trail their servos: time constant, and least speed
 DRAWN_BACK = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)  # shares of the thumb's flex and curl, to pass a finger
 
-# The table holds for a thumb that does not overshoot. So its slew is capped while it is within the
-# fingers' reach, and further while one is near it.
+# The table holds for joints that keep up with their commands and do not overshoot. So the slew is
+# capped while the thumb is within the fingers' reach, and further while a finger is near it.
 ANY_SLEW = np.ones(7)
 WITHIN_REACH_SLEW = np.array([0.1, 0.15, 0.1, 1, 1, 1, 1])
-NEAR_SLEW = np.array([0.05, 0.1, 0.075, 1, 1, 1, 1])
+NEAR_SLEW = np.array([0.05, 0.1, *[0.075] * 5])  # a finger's servo can do no more than 0.077
 
 
 class Room(NamedTuple):
