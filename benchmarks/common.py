@@ -3,13 +3,17 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+
+from rig import bundled
 
 ROOT = Path(__file__).resolve().parent.parent
 TRAINING_CLIPS = ("curls_and_pinches", "desk_above", "desk_side")
@@ -55,6 +59,16 @@ def run(folder: Path, *arguments: object) -> Cost:
 
 def stage(folder: Path, name: str, *arguments: object) -> Cost:
     return run(folder, ROOT / f"{name}.py", *arguments)
+
+
+@contextmanager
+def trained_folder() -> Iterator[Path]:
+    """A scratch folder that holds the default policy, trained on the bundled recording."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        stage(folder, "collect_teleop", "--headless", "--source", bundled.RECORDING)
+        stage(folder, "train_teleop_bc")
+        yield folder
 
 
 def write_video(path: Path, images: Iterable[np.ndarray], fps: float) -> Path:

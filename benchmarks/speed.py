@@ -3,16 +3,14 @@
 import itertools
 import json
 import subprocess
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 from aero_open_sdk.aero_hand import CTRL_POS
 
 import poses
-from benchmarks.common import ROOT, clip, compare, heading, run, stage, write_video
+from benchmarks.common import ROOT, clip, compare, heading, run, trained_folder, write_video
 from rig import bundled
 from rig.api import Hand, Operator
 from rig.sim.port import Emulator
@@ -180,10 +178,7 @@ def network():
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        stage(folder, "collect_teleop", "--headless", "--source", bundled.RECORDING)
-        stage(folder, "train_teleop_bc")
+    with trained_folder() as folder:
         latency(folder)
         two_hands(folder)
         paced_latency(folder)

@@ -8,7 +8,7 @@ import numpy as np
 
 import config
 import poses
-from benchmarks.common import footage, stage
+from benchmarks.common import footage, trained_folder
 from rig import bundled
 from rig.api import Operator
 from rig.hand.self_collision import SelfCollision
@@ -165,10 +165,7 @@ def against_the_owner():
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        stage(folder, "collect_teleop", "--headless", "--source", bundled.RECORDING)
-        stage(folder, "train_teleop_bc")
+    with trained_folder() as folder:
         policy = folder / config.POLICY_PATH
         against_the_owner()
         cost(policy)

@@ -23,13 +23,20 @@ import hand_mirror
 import mapping
 import teleop_bc_play
 from rig import bundled
-from rig.api import Controller, Hand, Operator
+from rig.api import Controller, Hand, Operator, Sample, Status
 from rig.policy import Policy
 from rig.records.recorder import Recorder
 from rig.stage import Stage
+from rig.ui.panel import Panel
 from rig.ui.view import View, headline
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
+
+
+def drawn(view: View, sample: Sample, panel: Panel, robots: list[Status]) -> Image.Image:
+    state = headline([sample], panel, robots, "SPACE")
+    picture = view.draw([sample], panel, robots, state, "the bundled landmarks")
+    return Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
 
 
 def pictures(stage: Stage, controller: Controller, wanted: range) -> Iterator[Image.Image]:
@@ -38,10 +45,7 @@ def pictures(stage: Stage, controller: Controller, wanted: range) -> Iterator[Im
         for number, sample in zip(range(wanted.stop), operator, strict=False):
             stage.observe(sample)
             if number in wanted:
-                panel = stage.panel(sample)
-                state = headline([sample], panel, [], "SPACE")
-                picture = view.draw([sample], panel, [], state, "the bundled landmarks")
-                yield Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+                yield drawn(view, sample, stage.panel(sample), [])
 
 
 def picking_up(name: str, policy: Policy, scratch: Path) -> Iterator[Image.Image]:
@@ -54,10 +58,7 @@ def picking_up(name: str, policy: Policy, scratch: Path) -> Iterator[Image.Image
             hand.follow(sample.joints)
             stage.observe(sample)
             if number % 2:
-                panel, robot = replace(stage.panel(sample), prompt=""), hand.read()
-                state = headline([sample], panel, [robot], "SPACE")
-                picture = view.draw([sample], panel, [robot], state, "the bundled landmarks")
-                yield Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+                yield drawn(view, sample, replace(stage.panel(sample), prompt=""), [hand.read()])
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rig.hand.client import Client, Latched
 from rig.hand.protocol import Settings
-from rig.hand.state import LATCHED, Status
+from rig.hand.state import Status
 from rig.helpers import UserError, config, poses
 
 STEP_S = 0.02
@@ -59,7 +59,7 @@ def warning(thumb_range: np.ndarray) -> str:
 def _sample(hand: Client, target: np.ndarray) -> Status:
     hand.follow(target)
     time.sleep(STEP_S)
-    if (status := hand.read()).state in LATCHED:
+    if (status := hand.read()).is_latched:
         raise Latched
     return status
 

@@ -8,9 +8,13 @@ import numpy as np
 
 from rig.files import save_figure
 from rig.helpers import config
+from rig.vision.landmark_file import has_two_hands
 
-ANGLES = {"wanted": ("wanted", "0.7", 2.6), "sent": ("sent", "C0", 1.2)}
-ANGLES["joints"] = ("measured", "C1", 1.0)
+ANGLES = {
+    "wanted": ("wanted", "0.7", 2.6),
+    "sent": ("sent", "C0", 1.2),
+    "joints": ("measured", "C1", 1.0),
+}
 TORQUE_OFF = {"resting": "0.8", "released": "C0", "stalled": "C3", "hot": "C3", "fault": "C3"}
 
 
@@ -21,8 +25,7 @@ def save(path: Path, rows: np.ndarray) -> None:
 def _draw(rows: np.ndarray) -> Any:
     from matplotlib.figure import Figure
 
-    frames = np.unique(rows["t"])
-    sides = config.SIDES if len(rows) >= 2 * len(frames) else [""]
+    sides = config.SIDES if has_two_hands(rows["t"], rows["side"]) else [""]
     figure = Figure((13 * len(sides), 11), dpi=80)
     grid = figure.subplots(
         config.N_JOINTS, 2 * len(sides), sharex=True, width_ratios=[2, 1] * len(sides)

@@ -66,7 +66,7 @@ def headline(
 
 
 def _state(sample: Sample, panel: Panel, robot: Status | None, torque_key: str) -> tuple[str, str]:
-    if robot and robot.state not in ("following", *WHILE_LOST):
+    if robot and robot.is_latched:
         return robot.state, f"{robot.message}. {torque_key} re-arms"
     if sample.problem:
         doing = WHILE_LOST.get(robot.state) if robot else None
