@@ -8,7 +8,7 @@ from aero_open_sdk import aero_hand as sdk
 
 from rig.hand.ports import Port
 from rig.hand.state import Telemetry
-from rig.hand.wire import Clock, LinkError, Reset, Wire
+from rig.hand.wire import Clock, LinkError, Reset, Wire, waiting
 from rig.helpers import UserError, config
 
 FIRST_READINGS_S = 0.2  # a board that has just booted answers before it has read the servos
@@ -57,9 +57,9 @@ class Link:
                 raise
             if list(echo.values()) != [actuator, cap]:
                 raise LinkError("the hand did not accept the torque cap")
-        deadline = self._clock() + FIRST_READINGS_S
+        patience = waiting(self._clock, FIRST_READINGS_S)
         while not self.telemetry.temperatures.any():
-            if self._clock() > deadline:
+            if not next(patience, False):
                 raise NoPower
             self.wire.wait(1 / config.DRIVER_HZ)
             self.read_all()

@@ -21,6 +21,7 @@ class Liveness:
         # Were the newest readings taken under torque? Then the joints may have moved since.
         self.under_torque = telemetry.shows_torque() and telemetry.joints[1:].max() > OPEN_DEG
         self.unchanged_s = 0.0
+        self._unproved_s = 0.0  # the last tick's length: its reading may be from its very start
         self.was_interrupted = False  # just now, and for too short a time to count as frozen
         self._fingerprint, self._joints = telemetry.fingerprint(), telemetry.joints
 
@@ -31,7 +32,8 @@ class Liveness:
             if armed and self.unchanged_s > PAUSE_S:
                 self.was_interrupted = (self._joints - telemetry.joints)[2:].max() > SAGGED_DEG
             self.frozen, self.under_torque, self.unchanged_s = False, armed, 0.0
-            self._joints = telemetry.joints
+            self._joints, self._unproved_s = telemetry.joints, 0.0
         elif armed or self.under_torque:
-            self.unchanged_s += min(elapsed, config.FROZEN_S / 3)  # one slow tick proves nothing
+            self.unchanged_s += self._unproved_s
+            self._unproved_s = elapsed
             self.frozen |= self.unchanged_s > config.FROZEN_S

@@ -3,6 +3,7 @@
 import errno
 import ipaddress
 import os
+import select
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,11 +22,13 @@ NETWORK_SCHEMES = ("socket://", "rfc2217://")
 class Port(Protocol):
     rts: bool
     dtr: bool
+    write_timeout: float | None
 
     @property
     def in_waiting(self) -> int: ...
     def read(self, size: int, /) -> bytes: ...
     def write(self, data: bytes, /) -> int | None: ...
+    def fileno(self) -> int: ...
     def close(self) -> None: ...
 
 
@@ -83,16 +86,24 @@ def open_port(unit: Unit) -> serial.Serial:
             raise UserError(f"The hand {unit.serial_number} is unplugged. Check its cable.")
         if len(names) == 1:  # some adapters share a number
             port = names[0]
+    is_com_port = sys.platform == "win32" and "://" not in port  # Windows times its writes itself
     try:
         return serial.serial_for_url(
             port,
             config.BAUD,
             timeout=READ_POLL_S,
-            write_timeout=config.WRITE_TIMEOUT_S,
+            write_timeout=config.WRITE_TIMEOUT_S if is_com_port else 0,
             exclusive=True,
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise UserError(_why_not(port, error)) from error
+
+
+def write(port: Port, data: bytes) -> int | None:
+    """pyserial's own timeout also fires when the bytes have gone, if the computer was busy."""
+    if port.write_timeout == 0 and not select.select([], [port], [], config.WRITE_TIMEOUT_S)[1]:
+        raise serial.SerialTimeoutException
+    return port.write(data)
 
 
 def close_port(port: Port) -> None:

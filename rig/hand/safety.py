@@ -11,6 +11,7 @@ from rig.hand.self_collision import SelfCollision
 from rig.hand.state import ARMED, LATCHED, State, Telemetry
 from rig.helpers import config
 
+LONGEST_TICK_S = 0.1  # one reading stands for no longer than this, however slow the tick was
 LAG_DEG = 4.0  # a servo under load stays this close to its command
 THERE_DEG = 1.0  # a joint this close to its command has arrived
 SETTLED_S = 0.2  # ... as has one that stays within THERE_DEG of some other angle for this long
@@ -126,7 +127,7 @@ class Safety:
     def step(self, now: float, telemetry: Telemetry) -> np.ndarray | None:
         """The joints to send now, or None if the hand is to get no position."""
         elapsed, self._stepped_at = max(now - self._stepped_at, 0.0), now
-        self._watch(now, elapsed, telemetry)
+        self._watch(now, min(elapsed, LONGEST_TICK_S), telemetry)
         self.arrived = False
         if self.state in LATCHED:
             return None

@@ -7,11 +7,11 @@ answered, which proves that the two ends agree where a frame starts.
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from aero_open_sdk import aero_hand as sdk
 
-from rig.hand.ports import Port, close_port
+from rig.hand.ports import Port, close_port, write
 from rig.helpers import config
 
 FRAME_BYTES = 16
@@ -49,6 +49,14 @@ class Reset(LinkError):
         side = re.search(rb"(LEFT|RIGHT)_HAND", text)
         self.side = side[1].decode().lower() if side else None
         self.homes = b"Power-on" in text
+
+
+def waiting(clock: Clock, seconds: float) -> Iterator[bool]:
+    """Loop for this long. Time that we lose to a busy computer does not count against the hand."""
+    while seconds > 0:
+        start = clock()
+        yield True
+        seconds -= min(clock() - start, config.MAX_STEP_S)
 
 
 def without_opcodes(frame: bytes) -> bytes:
@@ -123,8 +131,7 @@ class Wire:
 
     def wait(self, seconds: float) -> bool:
         """Drop what arrives for a while, and say whether there was anything."""
-        deadline = self._clock() + seconds
-        while self._clock() < deadline:
+        for _ in waiting(self._clock, seconds):
             self._receive(1)
         heard, self._received = self._received, b""
         return bool(heard)
@@ -133,12 +140,11 @@ class Wire:
         timeout_s = config.REPLY_TIMEOUT_S if self._pulling else config.IDLE_REPLY_TIMEOUT_S
         if self._request == sdk.HOMING_MODE:
             timeout_s = config.HOMING_TIMEOUT_S
-        deadline = self._clock() + timeout_s
+        patience = waiting(self._clock, timeout_s)
         while len(self._received) < size:
-            is_late = self._clock() > deadline  # before the read: we may have been the slow one
-            self._receive(size - len(self._received))
-            if is_late and len(self._received) < size:
+            if not next(patience, False):
                 raise LinkError("the hand stopped answering")
+            self._receive(size - len(self._received))
         reply, self._received = self._received[:size], self._received[size:]
         if reply[0] not in opcodes or reply[1]:
             raise LinkError("the hand's reply was garbled")
@@ -146,7 +152,7 @@ class Wire:
 
     def _send(self, data: bytes) -> None:
         try:
-            written = self._port.write(data)
+            written = write(self._port, data)
         except sdk.SerialTimeoutException as error:
             raise LinkError("a write to the hand timed out") from error
         except OSError as error:
@@ -157,8 +163,7 @@ class Wire:
     def _receive(self, at_least: int) -> None:
         self._read_port(at_least)
         if b"[BOOT]" in self._received:
-            deadline = self._clock() + BOOT_LINES_S
-            while self._clock() < deadline:
+            for _ in waiting(self._clock, BOOT_LINES_S):
                 self._read_port(1)
             text, self._received = self._received, b""
             raise Reset(text)

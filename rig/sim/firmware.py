@@ -71,6 +71,10 @@ class Firmware:
         for servo in self.servos:
             self._print(f"Servo {servo.number} dir=1")
 
+    def skip_to(self, then: float) -> None:
+        """Leave out the physics before this time."""
+        self._physics_at = max(self._physics_at, then)
+
     def exchange(self, now: float, received: bytes = b"") -> bytes:
         """Advance to `now`, take the host's bytes, and give those that are due back."""
         self._now = now

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from rig.sim.firmware import TICK_S, Firmware
 
+MOST_LAG_S = 0.1  # it answers nothing while it catches up, so after a longer hold-up it skips ahead
+
 
 class _Terminal:
     """A pseudo-terminal behind a link, so that its name survives unplugging."""
@@ -110,6 +112,7 @@ class Emulator:
         while self._running:
             if self.plugged:
                 received = self._cable.receive(TICK_S)
+                self.firmware.skip_to(time.monotonic() - MOST_LAG_S)
                 if reply := self.firmware.exchange(time.monotonic(), received):
                     self._cable.send(reply)
                 continue

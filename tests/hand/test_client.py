@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import serial
 from aero_open_sdk import aero_hand as sdk
@@ -19,6 +20,7 @@ import poses
 from config import UserError
 from rig.api import Hand
 from rig.hand import ports, profiles
+from rig.hand.wire import BLIND_RELEASE, LinkError, Wire
 from rig.sim.firmware import Firmware
 from tests.support import (
     FIST,
@@ -108,6 +110,36 @@ def test_unplugging_reconnects_and_releases(use_socket):
         hand.plugged = True
         wait_for(lambda: robot.follow(fist) or "reconnecting" not in robot.read().message)
         assert hand.released() and robot.read().state == "fault"
+
+
+def test_a_write_times_out_if_the_port_is_full_and_not_if_we_were_held_up(monkeypatch):
+    os_write = os.write
+    ours, theirs = os.openpty()
+    wire = Wire(ports.open_port(ports.Unit(os.ttyname(theirs), None)), time.perf_counter)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", lambda *arguments: time.sleep(0.2) or os_write(*arguments))
+        wire.release_blindly()
+    assert os.read(ours, 999) == BLIND_RELEASE
+    with pytest.raises(LinkError, match="a write to the hand"):
+        for _ in range(10**4):
+            wire.release_blindly()
+    with pytest.raises(LinkError, match="timed out"):
+        wire.release_blindly()
+    wire.close()
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_twin_rides_out_a_computer_that_keeps_its_driver_waiting():
+    others = set(psutil.Process().children())
+    with Hand(sim=True, slew=1, object="can") as twin:
+        (driver,) = set(psutil.Process().children()) - others
+        for number in range(30):
+            twin.send(["power", "open"][number // 5 % 2])  # raises if it has latched
+            driver.suspend()
+            time.sleep(0.3)
+            driver.resume()
+        assert twin.move_to("open").joints[3] < 5
 
 
 def test_a_busy_or_missing_port_has_its_own_message(hand, world):

@@ -366,6 +366,26 @@ def test_slow_replies_are_ridden_out(fault):
     assert bench.command == pytest.approx(FIST, abs=0.1)
 
 
+@pytest.mark.parametrize("slew", [0.05, 1.0])
+def test_a_busy_computer_is_not_taken_for_a_fault_in_the_hand(slew):
+    bench, random = Bench(slew), np.random.default_rng(0)
+    bench.hold_ups = lambda: random.choice([0.07, 0.3, 2.5]) * (random.random() < 0.015)
+    for number in range(60):
+        bench.safety.set_target([OPEN, FIST][number % 2], bench.now, hold=True)
+        for _ in range(random.integers(60)):
+            bench.run(0.01 * random.random())
+        assert bench.state not in LATCHED, bench.safety.reason
+
+
+def test_one_high_reading_before_a_hold_up_is_not_a_stall(closed):
+    closed.inject("jam")
+    closed.run(0.05, FIST)
+    closed.mend()
+    closed.now += 2.5
+    closed.run(0.5, FIST)
+    assert closed.state is State.FOLLOWING and closed.command == pytest.approx(FIST, abs=0.1)
+
+
 @pytest.mark.parametrize("fault", [None, "mute", "lose bytes", "torn write"])
 def test_closing_releases_even_over_a_bad_link(closed, fault):
     if fault:

@@ -29,6 +29,7 @@ ROUNDING_DEG = 0.7  # the wire nudges a position by up to 0.4% of its actuator's
 
 class VirtualPort:
     rts = dtr = True
+    write_timeout = config.WRITE_TIMEOUT_S
 
     def __init__(self, bench):
         self.bench, self.buffer, self.plug = bench, b"", bench.plug_count
@@ -36,6 +37,9 @@ class VirtualPort:
     def _exchange(self, data=b""):
         if not self.bench.plugged or self.plug != self.bench.plug_count:
             raise serial.SerialException("device disconnected")
+        if lost_s := self.bench.hold_ups and self.bench.hold_ups():
+            self.bench.now += lost_s
+            self.bench.firmware.busy_until = self.bench.now + 0.005  # the reply was held up too
         self.buffer += self.bench.firmware.exchange(self.bench.now, data)
 
     @property
@@ -70,6 +74,7 @@ class Bench:
         self.now, self.slew = 0.0, slew
         self.plugged, self.plug_count, self.cut_next_write, self.torn = True, 0, None, False
         self.limits = poses.safe_range(thumb_range)
+        self.hold_ups = None  # gives the seconds that the driver loses at each use of the port
         self.counts = Counter()
         self.last_motion = None  # opcode
         self.command, self.commanded_at, self.released_at = None, None, None
@@ -120,7 +125,9 @@ class Bench:
             allowed = config.ENTRY_STEP_DEG + drift
         else:
             before = self.command
-            allowed = self.slew * RANGES * (now - self.commanded_at) / config.SLEW_PERIOD_S
+            # A frame that was held up leaves the next one less time.
+            seconds = max(now - self.commanded_at, config.MAX_STEP_S if self.hold_ups else 0)
+            allowed = self.slew * RANGES * seconds / config.SLEW_PERIOD_S
         assert (abs(joints - before) <= allowed + 2 * ROUNDING_DEG).all()
         outside = abs(joints - joints.clip(*self.limits))
         was_outside = abs(before - before.clip(*self.limits)) + (
