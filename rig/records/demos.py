@@ -93,9 +93,7 @@ def _read(path: Path) -> Demos:
     arrays = read_npz(path, "demonstrations file", "obs", VERSION, REMEDY)
     foreign = "calibration" not in arrays
     rows = np.zeros(len(checked_array(path, arrays, "obs", (-1, 63), REMEDY)), ROW)
-    ours = (
-        () if foreign else ("date", "replaces")
-    )  # another program may mean anything by these names
+    ours = () if foreign else ("date", "replaces")  # another program may mean anything by them
     for name in (*np.dtype(COLUMNS_1).names, *ours):  # type: ignore[misc]
         if name in arrays or name == "actions":
             column = checked_array(path, arrays, name, (len(rows), *ROW[name].shape), REMEDY)

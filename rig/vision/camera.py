@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 class Device:
     """A camera on this computer: its number, or on Linux its path."""
 
-    remedy = "check its cable"
+    remedy, closing_s = "check its cable", HICCUP_S
 
     def __init__(self, which: int | str, size: tuple[int, int], fps: float) -> None:
         self._which, self._size, self._fps = which, size, fps
@@ -58,6 +58,11 @@ class Device:
             if abs(capture.get(setting) - value) > 0.1:
                 capture.set(setting, value)
         return capture
+
+    def mode(self, capture: cv2.VideoCapture) -> str:
+        fourcc = (int(capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
+        codec = fourcc.decode() if fourcc.isalnum() else ""
+        return f"at {capture.get(cv2.CAP_PROP_FPS):.0f} fps {codec}"
 
     def why_not(self, opened: bool) -> str:
         which = self._which
@@ -85,7 +90,7 @@ class Device:
 class Stream:
     """A phone's or a network camera's URL: MJPEG over HTTP, or RTSP."""
 
-    remedy = "check its power and the network"
+    remedy, closing_s = "check its power and the network", CONNECT_S
 
     def __init__(self, url: str) -> None:
         address.check(url)
@@ -106,6 +111,13 @@ class Stream:
         finally:
             if theirs is None:
                 os.environ.pop(FFMPEG_VARIABLE, None)
+
+    def mode(self, capture: cv2.VideoCapture) -> str:
+        """Nothing, as a stream's stated rate is often made up. A file is refused."""
+        if capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1:
+            capture.release()
+            raise UserError(f"The {self.name} gives a file, not a live stream. Download it.")
+        return ""
 
     def why_not(self, opened: bool) -> str:
         if opened:
@@ -128,17 +140,8 @@ class Camera:
         self._reader = threading.Thread(target=self._read, daemon=True)
         log.info("Opening %s...", device.name)
         self._capture = device.open()
-        if isinstance(device, Stream) and self._capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1:
-            self._capture.release()
-            raise UserError(f"The {device.name} gives a file, not a live stream. Download it.")
         height, width = self._first_image().shape[:2]
-        self.description = f"{device.name}: {width}x{height}"
-        if isinstance(device, Device):  # a stream's stated rate is often made up
-            fourcc = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
-            codec = fourcc.decode() if fourcc.isalnum() else ""
-            self.description += (
-                f" at {self._capture.get(cv2.CAP_PROP_FPS):.0f} fps {codec}".rstrip()
-            )
+        self.description = f"{device.name}: {width}x{height} {device.mode(self._capture)}".rstrip()
         self._reader.start()
 
     def _first_image(self) -> np.ndarray:
@@ -185,4 +188,4 @@ class Camera:
 
     def close(self) -> None:
         self._closing.set()
-        self._reader.join(CONNECT_S if isinstance(self._device, Stream) else HICCUP_S)
+        self._reader.join(self._device.closing_s)
