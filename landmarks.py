@@ -24,6 +24,7 @@ DEGENERATE = 1e-3  # palms: a bone or a palm thinner than this has no direction
 MIN_PALM_WIDTH = 0.2  # palms; real ones measure 0.5-0.8
 MIN_THUMB_LIFT = -0.15  # sine of the angle by which the thumb may lie behind the palm
 THROUGH_PALM = (0.06, 0.2)  # palms beside the index knuckle, and above the palm's plane
+THUMB_OUT = 0.15  # palms beside that knuckle, to end a doubt: more, so that jitter does not end it
 STRAIGHT_FINGER = 0.6  # cosine between a straight finger and the palm's axis, at least
 THUMB_OUT_S = 0.7  # later than this after the thumb was out, it is one bad frame of a real pose
 EDGE_ON_DOUBT_S = 2.0  # bounds the wait when the thumb really did slide flat across the palm
@@ -139,8 +140,9 @@ class PoseValidator:
         pose. That is slow, and is called only while a thumb is coming over the palm."""
         hand, is_possible = points(obs), bool(possible(obs))
         straight = unit(hand[FINGERTIPS[:2]] - hand[[INDEX_MCP, MIDDLE_MCP]])[:, 1].min()
-        over_palm = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0] < THROUGH_PALM[0]
         is_coming_over, in_doubt = t < self._thumb_out_at + THUMB_OUT_S, t < self._doubt_until
+        beside = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0]
+        over_palm = beside < (THUMB_OUT if in_doubt else THROUGH_PALM[0])
         if straight < STRAIGHT_FINGER:
             self._doubt_until = -math.inf
         elif is_possible and not over_palm:

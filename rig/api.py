@@ -24,8 +24,9 @@ from rig.helpers import Calibration, UserError, config, mapping
 from rig.records import frame_log
 from rig.sample import NO_CHANNELS, Controller, Sample
 from rig.sim.scene import OBJECTS, Scene
-from rig.vision import operator_hand, wrist
+from rig.vision import wrist
 from rig.vision.frame import Frame, Observation
+from rig.vision.operator_hand import OperatorHands
 from rig.vision.pacing import paced
 from rig.vision.setup import VisionSettings, open_source, open_tracker
 from rig.vision.smoothing import Smoother
@@ -127,7 +128,7 @@ class Operator:
         self.description = self._source.description
         self.is_live = self._source.kind == "camera"
         self._frames = iter(self._source)
-        self._smoothers = [Smoother() for _ in self._hands]
+        self._smoothers = [Smoother() for _ in self._hands.hands]
         self._fov = vision.camera_fov
         self._in_use = threading.Lock()
         self._stopped = False
@@ -158,12 +159,12 @@ class Operator:
             yield samples
             with self._in_use:
                 if not self._stopped:
-                    operator_hand.search(self._hands, frame)
+                    self._hands.search(frame)
 
     @property
     def ignored(self) -> str:
         """Why a hand that was in view was passed over, the last time that one was."""
-        return self._hands[0].ignored
+        return self._hands.hands[0].ignored
 
     def stop(self) -> None:
         """End the iteration. Any thread or signal handler may call it."""
@@ -185,8 +186,7 @@ class Operator:
             tracker = open_tracker(vision.tracker, vision.model, self._source.kind == "photos")
             cleanup.callback(tracker.close)
             side = side or self.calibration.side
-        sides = config.SIDES if self.is_both else [side]
-        self._hands = [operator_hand.OperatorHand(tracker, side) for side in sides]
+        self._hands = OperatorHands(tracker, config.SIDES if self.is_both else [side])
 
     def _use(self, policy: Any, force: bool) -> None:
         if not callable(policy):
@@ -206,7 +206,7 @@ class Operator:
 
     def _samples(self, frame: Frame) -> list[Sample]:
         decoded_at = frame.decoded_at or time.perf_counter()
-        hands = operator_hand.see(self._hands, frame)  # the tracker, then landmarks.py
+        hands = self._hands.see(frame)  # the tracker, then landmarks.py
         commands = [
             self._command(frame, *pair) for pair in zip(hands, self._smoothers, strict=True)
         ]

@@ -8,8 +8,8 @@ import pytest
 
 from config import DEMOS_PATH
 from rig.api import Operator
-from rig.vision import operator_hand
 from rig.vision.frame import Frame
+from rig.vision.operator_hand import OperatorHands
 from rig.vision.setup import open_tracker
 from tests.support import (
     FIST,
@@ -80,7 +80,7 @@ def test_hands_that_cross_are_never_swapped(curls, frames_to_cross, drop):
         mask, middle = cv2.dilate(mask, np.ones((31, 31))), 320 - int(pixels[:, 0].mean())
         cuts.append([np.roll(picture, middle, axis=1) for picture in (image, mask)])
     cuts[0] = [picture[:, ::-1] for picture in cuts[0]]
-    hands = [operator_hand.OperatorHand(tracker, side) for side in ("left", "right")]
+    hands = OperatorHands(tracker, ("left", "right"))
     shifts = np.r_[[180] * 8, np.linspace(180, -180, frames_to_cross), [-180] * 20].astype(int)
     guessed = 0
     for number, shift in enumerate(shifts):
@@ -88,8 +88,8 @@ def test_hands_that_cross_are_never_swapped(curls, frames_to_cross, drop):
         for (image, mask), move in zip(cuts, [(drop, shift), (0, -shift)], strict=True):
             where = np.roll(mask, move, (0, 1)) > 0
             canvas[where] = np.roll(image, move, (0, 1))[where]
-        seen = operator_hand.see(hands, frame := Frame(number / 30, canvas))
-        operator_hand.search(hands, frame)
+        seen = hands.see(frame := Frame(number / 30, canvas))
+        hands.search(frame)
         left, right = seen
         if not left.problem:
             assert abs(left.pixels[:, 0].mean() - 320 - shift) < 30

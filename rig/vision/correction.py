@@ -31,11 +31,16 @@ class Correction:
         with np.load(path) as stored:
             arrays = {name: stored[name].astype(np.float32) for name in stored if name != "credit"}
         self._mean, self._scale, self._to_full = arrays["mean"], arrays["scale"], arrays["to_full"]
+        self._to_quick = np.linalg.inv(self._to_full[:-1])
         self._layers = [arrays[name] for name in sorted(arrays) if name.startswith("layer")]
 
     def as_full_size(self, points: np.ndarray) -> np.ndarray:
         """The quick network's (21, 3) image landmarks -> where the full-size one puts them."""
         return (points.reshape(63) @ self._to_full[:-1] + self._to_full[-1]).reshape(21, 3)
+
+    def as_quick(self, points: np.ndarray) -> np.ndarray:
+        """The inverse. Without it, the thumb would jump by a tenth as the networks take turns."""
+        return ((points.reshape(63) - self._to_full[-1]) @ self._to_quick).reshape(21, 3)
 
     def __call__(self, points: np.ndarray, side: str) -> np.ndarray:
         """The quick network's (..., 21, 3) image landmarks -> metres, in the same axes."""

@@ -11,16 +11,21 @@ TURNED_WIDTH = 0.6  # of the row of knuckles in the picture, in palms; from the 
 COINCIDING = 0.2  # hand sizes between landmarks, on average; two hands that touch are 0.4 apart
 
 
+def side_of(rightness: float) -> str:
+    return "right" if rightness >= 0.5 else "left"
+
+
 @dataclass(frozen=True)
 class Detection:
     world: np.ndarray  # (21, 3) metres, in the camera's axes
     pixels: np.ndarray  # (21, 2) in the unmirrored picture
     rightness: float  # probability that this is a right hand
     uncorrected: Callable[[], np.ndarray] | None = None  # works out MediaPipe's own `world`
+    full_frames: int = 0  # how many of the next frames the tracker is to read at full size
 
     @property
     def side(self) -> str:
-        return "right" if self.rightness >= 0.5 else "left"
+        return side_of(self.rightness)
 
     @property
     def size(self) -> float:

@@ -71,28 +71,27 @@ class OperatorHand:
         self._forget()
 
     def _forget(self) -> None:
-        self._track: _Track | None = None
+        self.track: _Track | None = None
         self._recent: list[_Track] = []  # followed or not
-        self._savings = MOST_SAVED
-        self._searched: Frame | None = None
+        self.savings = MOST_SAVED
         self._validator = landmarks.PoseValidator()
 
-    def _keep_up(self, frame: Frame) -> None:
+    def keep_up(self, frame: Frame) -> None:
         if frame.still:  # photos have no past, and may be of different hands
             self._forget()
             self.side = self.side if self._side_is_given else None
-        self._savings = min(self._savings + 1, MOST_SAVED)
+        self.savings = min(self.savings + 1, MOST_SAVED)
         if frame.image is not None and self._tracker:
-            self._track = (
+            self.track = (
                 None if frame.problem else self._follow(self._tracker, frame.image, frame.t)
             )
 
-    def _observe(self, frame: Frame, covered: bool) -> Observation:
+    def observe(self, frame: Frame, covered: bool) -> Observation:
         if frame.image is None or self._tracker is None:
             return self._judge(frame, None, frame.side, frame.problem)
         if frame.problem:
             return Observation(frame.problem, self._shown_side)
-        if (track := self._track) is None:
+        if (track := self.track) is None:
             return Observation(self._absence, self._shown_side)
         problem = OVERLAPPING if covered else ""
         if not frame.still:
@@ -102,7 +101,7 @@ class OperatorHand:
         return self._judge(frame, track.hand, side, problem)
 
     def _follow(self, tracker: Tracker, image: np.ndarray, t: float) -> _Track | None:
-        if (track := self._track) is None:
+        if (track := self.track) is None:
             return None
         verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
         side = self.side or track.side
@@ -112,20 +111,17 @@ class OperatorHand:
         track.update(hand, t)
         if abs(track.votes) == SURE_VOTES:
             self.side = self.side or track.side
-        if self.side not in (
-            None,
-            track.side,
-        ):  # mislabelled, or the crop slid on to the other hand
-            return None
+        if self.side not in (None, track.side):
+            return None  # mislabelled, or the crop slid on to the other hand
         is_sure = abs(track.votes) >= CONFIRMING_VOTES
         track.confirmed |= is_sure and t - track.found_at >= CONFIRMING_S
         track.confirmed &= side == track.side  # or its landmarks were read as the other hand's
         return track
 
-    def _choose(self, found: list[Detection], frame: Frame, height: int) -> _Track | None:
+    def choose(self, found: list[Detection], frame: Frame, height: int) -> _Track | None:
         self._recent = [track for track in self._recent if frame.t - track.seen_at < REMEMBERED_S]
         in_view = [self._track_of(hand, frame.t) for hand in found]
-        self._savings -= SEARCH_COST + COST_PER_HAND * len(in_view)
+        self.savings -= SEARCH_COST + COST_PER_HAND * len(in_view)
         if self.side:
             wanted = [track for track in in_view if track.side == track.hand.side == self.side]
         else:
@@ -172,40 +168,45 @@ class OperatorHand:
         return Observation(problem, side, world, pixels, obs)
 
 
-def see(hands: Sequence[OperatorHand], frame: Frame) -> list[Observation]:
-    """One hand; or the left and the right, which share a tracker and are never confused.
+class OperatorHands:
+    """One hand; or the left and the right, which share a tracker and are never confused."""
 
-    While one is in view, a lost one is left to `search`, which can wait until the commands are out.
-    """
-    for hand in hands:
-        hand._keep_up(frame)
-    tracked = [(hand, hand._track) for hand in hands if hand._track]
-    covered = len(tracked) == 2 and overlap(*(track.hand.pixels for _, track in tracked))
-    if len(tracked) == 2:
-        _keep_apart(tracked)
-    if not tracked:
-        search(hands, frame)
-    return [hand._observe(frame.of(hand.side), covered) for hand in hands]
+    def __init__(self, tracker: Tracker | None, sides: Sequence[str | None]) -> None:
+        self.hands = [OperatorHand(tracker, side) for side in sides]
+        self._tracker = tracker
+        self._searched: Frame | None = None
 
+    def see(self, frame: Frame) -> list[Observation]:
+        """While one is in view, the other is left to `search`: that can wait for the commands."""
+        for hand in self.hands:
+            hand.keep_up(frame)
+        tracked = self._tracked()
+        covered = len(tracked) == 2 and overlap(*(hand.pixels for hand in tracked))
+        if len(tracked) == 2:
+            self._keep_apart(*tracked)
+        if not tracked:
+            self.search(frame)
+        return [hand.observe(frame.of(hand.side), covered) for hand in self.hands]
 
-def search(hands: Sequence[OperatorHand], frame: Frame) -> None:
-    """For those that are lost, if this frame has not been searched and a search can be afforded."""
-    tracker, lost = hands[0]._tracker, [hand for hand in hands if not hand._track]
-    if tracker is None or frame.image is None or frame.problem:
-        return
-    if lost and all(hand._savings >= SEARCH_COST and hand._searched is not frame for hand in lost):
-        known = [hand._track.hand for hand in hands if hand._track]
-        found = tracker.search(frame.image, known)
-        found = [new for new in found if not any(map(new.coincides_with, known))]
-        for hand in lost:
-            hand._track, hand._searched = hand._choose(found, frame, len(frame.image)), frame
+    def search(self, frame: Frame) -> None:
+        """For those that are lost, once a frame, if a search can be afforded."""
+        if self._tracker is None or frame.image is None or frame.problem or frame is self._searched:
+            return
+        lost = [hand for hand in self.hands if not hand.track]
+        if lost and all(hand.savings >= SEARCH_COST for hand in lost):
+            self._searched, known = frame, self._tracked()
+            found = self._tracker.search(frame.image, known)
+            found = [new for new in found if not any(map(new.coincides_with, known))]
+            for hand in lost:
+                hand.track = hand.choose(found, frame, len(frame.image))
 
+    def _tracked(self) -> list[Detection]:
+        return [hand.track.hand for hand in self.hands if hand.track]
 
-def _keep_apart(tracked: list[tuple[OperatorHand, _Track]]) -> None:
-    """Where hands meet, a crop can slide from one to the other. Such a hand is lost at once."""
-    left, right = (track.hand for _, track in tracked)
-    if left.distance_to(right) < SAME_PLACE:
-        are_one = left.coincides_with(right)
-        for (hand, _), doubt in zip(tracked, (left.rightness, 1 - right.rightness), strict=True):
-            if doubt > (DOUBT_AS_ONE if are_one else DOUBT_WHEN_NEAR):
-                hand._track = None
+    def _keep_apart(self, left: Detection, right: Detection) -> None:
+        """Where hands meet, a crop can slide from one to the other. Such a hand is lost at once."""
+        if left.distance_to(right) < SAME_PLACE:
+            most = DOUBT_AS_ONE if left.coincides_with(right) else DOUBT_WHEN_NEAR
+            for hand, doubt in zip(self.hands, (left.rightness, 1 - right.rightness), strict=True):
+                if doubt > most:
+                    hand.track = None

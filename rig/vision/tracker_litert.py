@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,14 +11,15 @@ from rig.helpers import landmarks
 from rig.vision import crop
 from rig.vision.correction import Correction
 from rig.vision.crop import Crop
-from rig.vision.detection import COINCIDING, Detection
+from rig.vision.detection import COINCIDING, Detection, side_of
 from rig.vision.model import Networks
-from rig.vision.networks import FULL_INPUT_PX, Estimate, LandmarkNetwork, PalmNetwork
+from rig.vision.networks import FULL_INPUT_PX, LandmarkNetwork, PalmNetwork
 from rig.vision.pruning import pruned
 
 MAX_THREADS = 4  # the networks are too small to gain from more
 MIN_PRESENCE = 0.5
-SURE_PRESENCE = 0.9  # below this, the quick network's word is checked by the full-size one
+SURE_PRESENCE = 0.9  # below this, the full-size network takes over from the quick one
+FULL_FRAMES = 5  # ... and keeps this many more frames, in which the quick one would mostly fail
 THUMB_ACROSS = 0.85  # palms from the thumb's tip to the little finger's knuckle, at most
 STRAIGHT = 1.5  # times as far from the wrist as its knuckle, for a fingertip
 PHOTO_PASSES = 2  # to let the crop settle, as it does over the first frames of a video
@@ -39,32 +40,16 @@ class LiteRTTracker:
         hands = self._search(image, 1.0, known)
         if self._stills:
             hands = hands or self._search(image, PHOTO_ZOOM_OUT, known)
-            for _ in range(PHOTO_PASSES):
-                crops = (crop.around_landmarks(hand.pixels) for hand in hands)
-                hands = [
-                    self._examine(image, c) or hand for c, hand in zip(crops, hands, strict=True)
-                ]
-        places = [crop.around_landmarks(hand.pixels) for hand in hands]
-        return [
-            self._corrected(
-                hand.pixels, hand.rightness, *self._estimates(image, where), where, hand.side
-            )
-            for hand, where in zip(hands, places, strict=True)
-        ]
+            hands = [self._settled(image, hand) for hand in hands]
+        return hands
 
     def follow(
         self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
     ) -> Detection | None:
         where = crop.around_landmarks(previous.pixels)
-        quick, full = self._estimates(image, where)
-        if verify or quick.presence < SURE_PRESENCE:
-            if full().presence < MIN_PRESENCE:
-                return None
-            pixels, rightness = _pixels(full().points, where), full().rightness
-        else:
-            pixels = _pixels(self._correction.as_full_size(quick.points), where)
-            rightness = quick.rightness
-        return self._corrected(pixels, rightness, quick, full, where, side)
+        if verify or previous.full_frames:
+            return self._by_full(image, where, side, max(previous.full_frames - 1, 0))
+        return self._by_quick(image, where, side) or self._by_full(image, where, side, FULL_FRAMES)
 
     def close(self) -> None:
         """Nothing to free: the interpreters go with the object."""
@@ -73,33 +58,46 @@ class LiteRTTracker:
         self, image: np.ndarray, zoom_out: float, known: Sequence[Detection]
     ) -> list[Detection]:
         palms = [p for p in self._palms(image, zoom_out) if not any(_is_of(p, h) for h in known)]
-        return [hand for palm in palms if (hand := self._examine(image, crop.around_palm(palm)))]
+        return [hand for palm in palms if (hand := self._by_full(image, crop.around_palm(palm)))]
 
-    def _examine(self, image: np.ndarray, where: Crop) -> Detection | None:
-        """By the full-size network, the better judge of whether there is a hand, and of which."""
+    def _settled(self, photo: np.ndarray, hand: Detection) -> Detection:
+        for _ in range(PHOTO_PASSES):
+            hand = self._by_full(photo, crop.around_landmarks(hand.pixels)) or hand
+        # Read as in a video, so that a photo gives the same command.
+        quick = self._by_quick(photo, crop.around_landmarks(hand.pixels), hand.side)
+        return replace(quick, pixels=hand.pixels, rightness=hand.rightness) if quick else hand
+
+    def _by_quick(self, image: np.ndarray, where: Crop, side: str) -> Detection | None:
+        """None if it cannot be trusted. When it doubts the hand, its pose is wrong too."""
+        estimate = self._quick(image, where)
+        if estimate.presence < SURE_PRESENCE:
+            return None
+        world = self._correction(estimate.points, side)
+        if _may_hide_a_pinch(world):
+            return None
+        return Detection(
+            _in_picture_axes(world, where),
+            _pixels(self._correction.as_full_size(estimate.points), where),
+            estimate.rightness,
+            lambda: self._full(image, where).world,
+        )
+
+    def _by_full(
+        self, image: np.ndarray, where: Crop, side: str | None = None, full_frames: int = 0
+    ) -> Detection | None:
+        """The full-size network is the better judge of whether there is a hand, and of which."""
         estimate = self._full(image, where)
         if estimate.presence < MIN_PRESENCE:
             return None
-        world = _in_picture_axes(estimate.world, where)
-        return Detection(world, _pixels(estimate.points, where), estimate.rightness)
-
-    def _estimates(self, image: np.ndarray, where: Crop) -> tuple[Estimate, Callable[[], Estimate]]:
-        """The quick network's, and the full-size one's, which is run once at most."""
-        return self._quick(image, where), cache(lambda: self._full(image, where))
-
-    def _corrected(
-        self,
-        pixels: np.ndarray,
-        rightness: float,
-        quick: Estimate,
-        full: Callable[[], Estimate],
-        where: Crop,
-        side: str,
-    ) -> Detection:
-        world = self._correction(quick.points, side)
-        if _may_hide_a_pinch(world):
-            world = self._correction(full().points, side)
-        return Detection(_in_picture_axes(world, where), pixels, rightness, lambda: full().world)
+        points = self._correction.as_quick(estimate.points)
+        world = self._correction(points, side or side_of(estimate.rightness))
+        return Detection(
+            _in_picture_axes(world, where),
+            _pixels(estimate.points, where),
+            estimate.rightness,
+            lambda: estimate.world,
+            full_frames,
+        )
 
 
 def _is_of(palm: np.ndarray, hand: Detection) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -23,7 +24,7 @@ from rig.vision.detection import Detection
 from rig.vision.frame import Frame
 from rig.vision.model import load_networks
 from rig.vision.networks import LandmarkNetwork
-from rig.vision.operator_hand import OperatorHand, see
+from rig.vision.operator_hand import OperatorHands
 from rig.vision.pruning import pruned
 from rig.vision.setup import open_tracker
 from rig.vision.video import Video
@@ -76,6 +77,18 @@ def test_the_correction_turns_with_the_picture_and_mirrors_with_the_hand(world, 
     assert correction(points * (-1, 1, 1), "left") == pytest.approx(upright * (-1, 1, 1), abs=1e-6)
 
 
+def test_the_two_networks_give_the_same_command(curls):
+    tracker, differences = open_tracker("litert", None), []
+    for frame in itertools.islice(Video(curls), 0, 490, 20):
+        hand = tracker.follow(frame.image, tracker.search(frame.image)[0], "right", verify=True)
+        both = [
+            tracker.follow(frame.image, hand, "right", verify).world for verify in (False, True)
+        ]
+        quick, full = mapping.expert(landmarks.extract_features(np.array(both)), BUNDLED)
+        differences.append(full - quick)
+    assert abs(np.mean(differences, axis=0)).max() < 0.03
+
+
 def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls, tracked):
     whole, image = load_networks().hand, next(iter(Video(curls))).image
     assert len(pruned(whole)) < 0.7 * len(whole)
@@ -102,10 +115,9 @@ def noisy(gain, deviation):
     ids=["top", "left", "right", "bottom", "dark and noisy", "only dark"],
 )
 def test_no_command_comes_from_what_cannot_be_seen(curls, tracked, spoil, advice):
-    hand, wrong, problems = OperatorHand(open_tracker("litert", None), "right"), [], []
+    hand, wrong, problems = OperatorHands(open_tracker("litert", None), ["right"]), [], []
     for number, frame in itertools.islice(enumerate(Video(curls)), 0, 490, 5):
-        (seen,) = see(
-            [hand],
+        (seen,) = hand.see(
             Frame(frame.t, np.ascontiguousarray(spoil(frame.image)) if number else frame.image),
         )
         error = (
@@ -118,6 +130,21 @@ def test_no_command_comes_from_what_cannot_be_seen(curls, tracked, spoil, advice
     assert np.mean(wrong) <= 0.02 and problems.count(advice) > 10
 
 
+def test_a_small_hand_that_is_waved_about_keeps_its_commands(curls, tracked):
+    hand, errors = OperatorHands(open_tracker("litert", None), ["right"]), []
+    for number, frame in itertools.islice(enumerate(Video(curls)), 0, 490, 3):
+        small = cv2.resize(frame.image, (256, 144), interpolation=cv2.INTER_AREA)
+        exposure = number / 10 + np.linspace(-0.09, 0.09, 5)
+        shifts = [np.float32([[1, 0, 40 + 30 * np.sin(t)], [0, 1, 0]]) for t in exposure]
+        shots = [
+            cv2.warpAffine(small, m, (336, 144), borderMode=cv2.BORDER_REPLICATE) for m in shifts
+        ]
+        (seen,) = hand.see(Frame(number / 90, np.mean(shots, axis=0).astype(np.uint8)))
+        if not seen.problem:
+            errors.append(abs(mapping.expert(seen.obs, BUNDLED) - tracked[number].target).mean())
+    assert len(errors) > 140 and np.mean(errors) < 0.055
+
+
 @pytest.mark.parametrize("name", ["curls_and_pinches", "desk_above", "desk_side"])
 def test_a_right_hand_is_never_followed_as_the_left(footage, name):
     assert np.isnan(commands(footage / "clips" / f"{name}.mp4", "left")).all()
@@ -125,10 +152,10 @@ def test_a_right_hand_is_never_followed_as_the_left(footage, name):
 
 def test_one_false_detection_is_never_followed(world):
     tracker, image = ScriptedTracker(world[OPEN]), np.full((480, 640, 3), 99, np.uint8)
-    hand = OperatorHand(tracker, "right")
+    hand = OperatorHands(tracker, ["right"])
     for number in range(90):
         tracker.present = number % 9 == 0
-        assert see([hand], Frame(number / 30, image))[0].problem
+        assert hand.see(Frame(number / 30, image))[0].problem
     np.savez("a.npz", world=np.insert(np.full((9, 21, 3), np.nan), 4, world[FIST], axis=0))
     assert not mirrored("a.npz")["followed"].any()
 
@@ -171,14 +198,14 @@ class ScriptedTracker:
 
 def test_one_wrong_label_flips_nothing_and_a_second_hand_never_takes_over(world, obs):
     tracker, frame = ScriptedTracker(world[OPEN]), Frame(0, np.full((480, 640, 3), 99, np.uint8))
-    hand = OperatorHand(tracker, None)
+    hand = OperatorHands(tracker, [None])
     for number in range(30):
         tracker.rightness = 0.0 if number in (2, 5, 20, 21) else 0.99
-        assert see([hand], replace(frame, t=number / 30))[0].obs == pytest.approx(obs[OPEN])
+        assert hand.see(replace(frame, t=number / 30))[0].obs == pytest.approx(obs[OPEN])
     tracker.present, frame = False, replace(frame, t=1)
-    assert see([hand], frame)[0].problem
+    assert hand.see(frame)[0].problem
     tracker.present, tracker.rightness = True, 0.01
-    assert all(see([hand], replace(frame, t=1 + n / 30))[0].obs is None for n in range(100))
+    assert all(hand.see(replace(frame, t=1 + n / 30))[0].obs is None for n in range(100))
 
 
 def test_a_wrong_label_in_a_landmark_file_flips_nothing(world):
@@ -193,6 +220,18 @@ def test_an_edge_on_hand_does_not_curl_and_a_fast_fist_is_not_delayed(curls, tra
     for start in 245, 600:
         closed = [(log[name][start:, 3:] > 0.5).argmax(axis=0) for name in ("target", "smoothed")]
         assert (closed[1] - closed[0] <= 1).all()
+
+
+@pytest.mark.parametrize("tilt, gain, step", [(0, 1, 1), (20, 1, 1), (-20, 1, 2), (0, 0.5, 2)])
+def test_an_edge_on_hand_is_doubted_until_its_thumb_is_out(curls, tilt, gain, step):
+    hand, curled = OperatorHands(open_tracker("litert", None), ["right"]), []
+    turn = cv2.getRotationMatrix2D((640, 360), tilt, 0.8 if tilt else 1)
+    for frame in itertools.islice(Video(curls), 480, 560, step):
+        image = cv2.warpAffine(frame.image, turn, (1280, 720), borderMode=cv2.BORDER_REPLICATE)
+        (seen,) = hand.see(Frame(frame.t, cv2.convertScaleAbs(image, alpha=gain)))
+        if not seen.problem:
+            curled.append(mapping.expert(seen.obs, BUNDLED)[3:].max())
+    assert len(curled) > 50 / step and max(curled) < 0.3
 
 
 @pytest.mark.parametrize(
