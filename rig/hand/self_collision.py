@@ -23,7 +23,7 @@ FINGERS = range(4)
 # By a finger's target, how far it stops short before the thumb has to move instead: a pinch that is
 # pressed too hard stays a pinch, and a fist closes fully.
 FINGER_GIVES_DEG = ((60.0, 70.0), (12.0, 0.0))
-# With another finger this close under the thumb, a pinch presses only this far.
+# With another finger this close under or beside the thumb, a pinch presses only this far.
 CROWDED_DEG, CROWDED_PRESS_DEG = 4, 3
 RETHINK_DEG = 2.0  # a blocked target that only trembles this much keeps its substitute
 LOYALTY = 0.3  # how much it counts that a substitute is near where the thumb already is
@@ -40,6 +40,10 @@ DRAWN_BACK = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)  # shares of the thumb's flex and cu
 ANY_SLEW = np.ones(7)
 WITHIN_REACH_SLEW = np.array([0.1, 0.15, 0.1, 1, 1, 1, 1])
 NEAR_SLEW = np.array([0.05, 0.1, *[0.075] * 5])  # a finger's servo can do no more than 0.077
+CLOSE_SLEW = np.array([*NEAR_SLEW[:3], 1, 1, 1, 1])  # only an overshoot would bring them together
+THUMB_OVERSHOOT_DEG, FINGER_OVERSHOOT_DEG = 8.0, 4.0
+# A fingertip that hits the thumb at speed does so with several times the force of the pinch.
+LANDING_DEG, LANDING_SLEW = 2.0, 0.025
 
 
 class Room(NamedTuple):
@@ -101,7 +105,7 @@ class SelfCollision:
         near = [n for n in FINGERS if max(highs[n], goals[n]) > way[n].arc_start]
         if not near:
             self._refuge = None
-            return goal, WITHIN_REACH_SLEW if any(s.start < NEVER for s in way) else ANY_SLEW
+            return goal, _clear_slew(list(map(max, highs, goals)), thumb_trail, thumb, thumb_goal)
 
         before, here, there = spans_at(thumb_trail), spans_at(thumb), spans_at(thumb_goal)
         is_there = max(_apart(thumb, thumb_goal), _apart(thumb_trail, thumb_goal)) <= STILL_DEG
@@ -127,7 +131,11 @@ class SelfCollision:
             if any(room.is_moving for room in rooms):  # a press would shift the thumb into it
                 for n in set(near) - {room.finger for room in rooms}:
                     goals[n] = min(goals[n], max(there[n].start, fingers[n]))
-            return np.array([*aim, *goals]), NEAR_SLEW
+            slew = NEAR_SLEW.copy()
+            for n in near:
+                if there[n].start - LANDING_DEG < fingers[n] < goals[n] < there[n].end:
+                    slew[3 + n] = LANDING_SLEW
+            return np.array([*aim, *goals]), slew
 
         heading = self._past(thumb, aim, under)
         way = least_spans(thumb_trail, thumb, heading)
@@ -190,13 +198,24 @@ class SelfCollision:
         return found
 
 
+def _clear_slew(fingers: Angles, *thumbs: Angles) -> np.ndarray:
+    """For a thumb whose way, through these poses, is clear of fingers that close this far."""
+    abd, flex, curl = (angle + THUMB_OVERSHOOT_DEG for angle in thumbs[-1])
+    spans = least_spans(
+        *thumbs, (abd, flex, curl), (max(abd - 2 * THUMB_OVERSHOOT_DEG, 0), flex, curl)
+    )
+    if any(f + FINGER_OVERSHOOT_DEG > s.arc_start for f, s in zip(fingers, spans, strict=True)):
+        return CLOSE_SLEW
+    return WITHIN_REACH_SLEW if any(span.start < NEVER for span in spans) else ANY_SLEW
+
+
 def _stopped(fingers: Angles, spans: Sequence[Span]) -> list[float]:
     """Fingers in front stop at the thumb. One may press: two would squeeze it between them."""
     pairs = list(zip(fingers, spans, strict=True))
     stopped = [finger if finger >= span.end else min(finger, span.start) for finger, span in pairs]
     n = max(FINGERS, key=lambda n: (stopped[n] < fingers[n], spans[n].pressed - spans[n].start))
     if stopped[n] < fingers[n]:
-        is_crowded = any(0 < span.end <= f < span.arc_end + CROWDED_DEG for f, span in pairs)
+        is_crowded = any((s.end or s.arc_start) <= f < s.arc_end + CROWDED_DEG for f, s in pairs)
         most = spans[n].start + CROWDED_PRESS_DEG if is_crowded else NEVER
         stopped[n] = min(fingers[n], spans[n].pressed, most)
     return stopped

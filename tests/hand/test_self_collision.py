@@ -50,6 +50,18 @@ def test_random_pairs_of_poses_are_harmless_and_reached(slew, error):
     assert harmless(replay.forces)
 
 
+@pytest.mark.parametrize(
+    "seed, last",
+    [(1, 104), (1, 731), (3, 218), (100, 513)],
+    ids=["a fingertip lands", "a finger overshoots", "the curl overshoots", "the swing overshoots"],
+)
+def test_momentum_does_no_harm_at_the_loosest_slew(seed, last):
+    replay = Replay(1.0)
+    for target in random_poses(1000, seed)[last - 3 : last + 1]:
+        replay.settle(target, rest_s=0.3)
+    assert max(replay.forces) < 15
+
+
 def test_an_operator_who_changes_their_mind_on_the_way_does_no_harm():
     replay = Replay(0.15)
     for number, target in enumerate(random_poses(80, seed=5)):
