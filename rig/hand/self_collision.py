@@ -23,7 +23,7 @@ FINGERS = range(4)
 # By a finger's target, how far it stops short before the thumb has to move instead: a pinch that is
 # pressed too hard stays a pinch, and a fist closes fully.
 FINGER_GIVES_DEG = ((60.0, 70.0), (12.0, 0.0))
-# With another finger this close under or beside the thumb, a pinch presses only this far.
+# With another finger this close, the thumb could wedge against it. A pinch then presses this far.
 CROWDED_DEG, CROWDED_PRESS_DEG = 4, 3
 RETHINK_DEG = 2.0  # a blocked target that only trembles this much keeps its substitute
 LOYALTY = 0.3  # how much it counts that a substitute is near where the thumb already is
@@ -215,7 +215,8 @@ def _stopped(fingers: Angles, spans: Sequence[Span]) -> list[float]:
     stopped = [finger if finger >= span.end else min(finger, span.start) for finger, span in pairs]
     n = max(FINGERS, key=lambda n: (stopped[n] < fingers[n], spans[n].pressed - spans[n].start))
     if stopped[n] < fingers[n]:
-        is_crowded = any((s.end or s.arc_start) <= f < s.arc_end + CROWDED_DEG for f, s in pairs)
+        others = [(stopped[m], spans[m]) for m in FINGERS if m != n]
+        is_crowded = any(span.arc_start <= f < span.arc_end + CROWDED_DEG for f, span in others)
         most = spans[n].start + CROWDED_PRESS_DEG if is_crowded else NEVER
         stopped[n] = min(fingers[n], spans[n].pressed, most)
     return stopped

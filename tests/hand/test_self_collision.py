@@ -52,10 +52,10 @@ def test_random_pairs_of_poses_are_harmless_and_reached(slew, error):
 
 @pytest.mark.parametrize(
     "seed, last",
-    [(1, 104), (1, 731), (3, 218), (100, 513)],
-    ids=["a fingertip lands", "a finger overshoots", "the curl overshoots", "the swing overshoots"],
+    [(1, 104), (1, 731), (3, 218), (1, 440)],
+    ids=["a fingertip lands", "a finger overshoots", "the thumb overshoots", "the thumb is wedged"],
 )
-def test_momentum_does_no_harm_at_the_loosest_slew(seed, last):
+def test_near_misses_do_no_harm_at_the_loosest_slew(seed, last):
     replay = Replay(1.0)
     for target in random_poses(1000, seed)[last - 3 : last + 1]:
         replay.settle(target, rest_s=0.3)
