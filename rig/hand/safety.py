@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from rig.hand.grip import RANGES_DEG, Grip
 from rig.hand.liveness import FROZEN, Liveness
-from rig.hand.self_collision import SelfCollision
+from rig.hand.self_collision import SelfCollision, short_of_the_palm
 from rig.hand.state import ARMED, LATCHED, State, Telemetry
 from rig.helpers import config
 
@@ -210,6 +210,7 @@ class Safety:
         position = self._command.clip(telemetry.joints - LAG_DEG, telemetry.joints + LAG_DEG)
         goal, most_slew = self._self_collision.steer(position - self._slack, goal - self._slack, dt)
         goal, slew = goal + self._slack, np.minimum(slew, most_slew)
+        goal[3:] = np.minimum(goal[3:], short_of_the_palm(self._command, dt))
         goal, slew = self._grip.limit(self._command, goal, slew, dt, telemetry)
         most = slew * RANGES_DEG * dt / config.SLEW_PERIOD_S
         self._command = goal.clip(self._command - most, self._command + most)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rig.helpers import config
 from rig.sim import contacts
 from rig.sim.contacts import NEVER, Span, least_spans, spans_at
 
@@ -43,7 +44,8 @@ NEAR_SLEW = np.array([0.05, 0.1, *[0.075] * 5])  # a finger's servo can do no mo
 CLOSE_SLEW = np.array([*NEAR_SLEW[:3], 1, 1, 1, 1])  # only an overshoot would bring them together
 THUMB_OVERSHOOT_DEG, FINGER_OVERSHOOT_DEG = 8.0, 4.0
 # A fingertip that hits the thumb at speed does so with several times the force of the pinch.
-LANDING_DEG, LANDING_SLEW = 2.0, 0.025
+LANDING_SLEW = ((2.0, 10.0), (0.025, 0.075))  # by the degrees still to go before it touches
+PALM_DEG = 55.0  # a finger that is flung further than this overshoots, and hits the palm
 
 
 class Room(NamedTuple):
@@ -133,8 +135,8 @@ class SelfCollision:
                     goals[n] = min(goals[n], max(there[n].start, fingers[n]))
             slew = NEAR_SLEW.copy()
             for n in near:
-                if there[n].start - LANDING_DEG < fingers[n] < goals[n] < there[n].end:
-                    slew[3 + n] = LANDING_SLEW
+                if max(fingers[n], there[n].arc_start) < goals[n] < there[n].end:
+                    slew[3 + n] = np.interp(there[n].start - fingers[n], *LANDING_SLEW)
             return np.array([*aim, *goals]), slew
 
         heading = self._past(thumb, aim, under)
@@ -196,6 +198,12 @@ class SelfCollision:
             if _is_free(spans_at(nearer), rooms):
                 return nearer
         return found
+
+
+def short_of_the_palm(command: np.ndarray, dt: float) -> np.ndarray:
+    """How far each of the four fingers may close from this command, in this time."""
+    step = NEAR_SLEW[-1] * config.JOINT_LIMITS_DEG[-1] * dt / config.SLEW_PERIOD_S
+    return np.maximum(command[3:] + step, PALM_DEG)
 
 
 def _clear_slew(fingers: Angles, *thumbs: Angles) -> np.ndarray:

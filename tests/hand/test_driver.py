@@ -76,8 +76,8 @@ def test_arming_ramps_from_the_measured_pose_even_with_a_loose_slew():
     bench.run(0.2, OPEN)
     assert start - bench.command[3] == pytest.approx(0.2 * 30 * config.RAMP_SLEW * 90, abs=2)
     bench.run(1, OPEN)
-    bench.run(0.05, FIST)  # caught up, so the loose slew applies
-    assert bench.command[3] == pytest.approx(75, abs=0.1)
+    bench.run(0.05, [3, 0, 0, 50, 0, 0, 0])  # caught up, so the loose slew applies
+    assert bench.command[3] == pytest.approx(50, abs=0.1)
 
 
 def test_a_pose_left_by_another_program_is_released():

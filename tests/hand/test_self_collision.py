@@ -52,8 +52,8 @@ def test_random_pairs_of_poses_are_harmless_and_reached(slew, error):
 
 @pytest.mark.parametrize(
     "seed, last",
-    [(1, 104), (1, 731), (3, 218), (1, 440)],
-    ids=["a fingertip lands", "a finger overshoots", "the thumb overshoots", "the thumb is wedged"],
+    [(1, 104), (1, 731), (3, 218), (1, 440), (12, 351)],
+    ids=["a fingertip lands", "a finger overshoots", "the thumb does", "a wedge", "the palm"],
 )
 def test_near_misses_do_no_harm_at_the_loosest_slew(seed, last):
     replay = Replay(1.0)
