@@ -25,9 +25,6 @@ THUMB_SAFE_RANGE = {
 # Nearer to 0, a position's high byte is 1 to 4: the opcodes of HOMING and the set-up commands.
 WIRE_FLOOR_DEG = 2.0
 FINGER_TRAVEL_CAP_DEG = 75.0  # at 90 a finger is on its hard stop and draws over 3 A
-# How much more command your fingers need than those of the vendor's model, index to little. The
-# guard against self-collision goes by that model, so it stops a slack finger short of a pinch.
-FINGER_SLACK_DEG = (0, 0, 0, 0)
 LITTLE_PINCH_MM = 42.0  # tip to tip. In the vendor's model it cannot touch: their own pose has 32
 
 # Every ESP32-S3 board has this USB id, so a match is a candidate, not proof of a hand.

@@ -60,16 +60,18 @@ def clips(policy):
 def pairs():
     print("Random pairs of poses:")
     errors = np.random.default_rng(0).uniform(-3, 3, (10, 7))
-    slack = [0, 0, 0, *[-12] * 4]
+    slack = np.array([0, 0, 0, *[-12] * 4])
     for title, replays, count in (
         ("unguarded", [Replay(guarded=False)], PAIRS // 5),
         ("slew 0.05", [Replay()], PAIRS),
         ("slew 1", [Replay(1.0)], PAIRS),
         ("ten units, each joint up to 3 degrees off", [Replay(error=e) for e in errors], 30),
-        ("fingers as slack as the owner's: 12 degrees", [Replay(error=slack)], 300),
+        ("fingers 6 degrees slack", [Replay(error=slack / 2)], PAIRS),
+        ("12 degrees, as the owner's", [Replay(error=slack)], PAIRS),
+        ("12 degrees, which the profile states", [Replay(error=slack, slack=12)], PAIRS),
     ):
         for seed, replay in enumerate(replays):
-            for target in random_poses(count, seed=100 + seed):
+            for target in random_poses(count, seed=500 + seed):
                 replay.settle(target, rest_s=0.3)
         forces(f"{count * len(replays)}, {title}", np.hstack([r.forces for r in replays]))
 

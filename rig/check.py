@@ -94,7 +94,7 @@ def _port(port: str | None) -> str:
 def _hand(settings: Settings) -> str:
     with Client(replace(settings, look_only=True)) as hand:
         status = hand.read()
-    probed = profiles.find_profile(profiles.load_profiles(), hand.key) is not None
+    probed = profiles.find_profile(profiles.load_profiles(), hand.key).thumb_range is not None
     summary = f"This is {hand.description}.{'' if probed else ' Measure its own with --probe.'}"
     if not hand.greeting["readings_change"]:
         if status.currents.max() > config.RELEASED_MA:

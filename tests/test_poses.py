@@ -55,14 +55,14 @@ def test_forward_kinematics_match_the_vendors_model(joints, thumb, little):
 
 def test_profiles_keep_each_other_and_survive_a_windows_editor():
     narrow = np.array([[3.0, 60], [0, 40], [0, 30]])
-    profiles.save_profile("AA:BB:01", narrow)
-    profiles.save_profile('odd "name"', narrow + 1)
+    profiles.save_thumb_range("AA:BB:01", narrow)
+    profiles.save_thumb_range('odd "name"', narrow + 1)
     path = profiles.profiles_path()
     path.write_text(path.read_text(), "utf-16", newline="\r\n")
     known = profiles.load_profiles()
-    assert (profiles.find_profile(known, "aabb01") == narrow).all()
-    assert (profiles.find_profile(known, 'odd "name"') == narrow + 1).all()
-    assert profiles.find_profile(known, "AA:BB:02") is None
+    assert (profiles.find_profile(known, "aabb01").thumb_range == narrow).all()
+    assert (profiles.find_profile(known, 'odd "name"').thumb_range == narrow + 1).all()
+    assert profiles.find_profile(known, "AA:BB:02").thumb_range is None
 
 
 @pytest.mark.parametrize(
@@ -71,10 +71,12 @@ def test_profiles_keep_each_other_and_survive_a_windows_editor():
         ("60.0", "160", "thumb_cmc_abd"),
         ("60.0", "1", "thumb_cmc_abd"),
         ("b_curl", "b_crul", "crul"),
+        ("]}", '], "finger_slack": 12}', "finger_slack"),
+        ("]}", '], "finger_slack": [48, 0, 0, 0]}', "finger_slack"),
     ],
 )
 def test_a_typo_in_a_profile_names_the_file_and_the_field(old, new, named):
-    profiles.save_profile("AA", np.array([[3.0, 60], [0, 40], [0, 30]]))
+    profiles.save_thumb_range("AA", np.array([[3.0, 60], [0, 40], [0, 30]]))
     path = profiles.profiles_path()
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(UserError, match=f"hands.json.*{named}"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from rig.hand.link import Link, NoPower
 from rig.hand.ports import Port
+from rig.hand.profiles import Profile
 from rig.hand.protocol import TORQUE_CAPS, NotHomed
 from rig.hand.safety import Safety
 from rig.hand.state import State, Status
@@ -71,12 +72,13 @@ class Driver:
         if self._homing.needed:
             raise NotHomed(NOT_HOMED)
 
-    def start(self, slew: float, thumb_range: np.ndarray | None = None) -> None:
+    def start(self, slew: float, profile: Profile) -> None:
         """After `connect`, and before the first tick."""
+        thumb_range, slack = profile
         if thumb_range is None:
             thumb_range = poses.default_thumb_range(self.side)
         limits = poses.safe_range(thumb_range)
-        self.safety = Safety(limits, slew, self._clock(), self.link.telemetry)
+        self.safety = Safety(limits, slack, slew, self._clock(), self.link.telemetry)
 
     def readings_change(self) -> bool:
         """Watch for a moment, sending nothing that moves the hand."""

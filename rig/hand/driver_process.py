@@ -148,10 +148,10 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
         )
         cleanup.callback(driver.close_port)
         driver.connect(settings.home, lambda: parent.gone)
-        driver.start(
-            settings.slew, np.array(settings.thumb_range) if settings.thumb_range else profile
-        )
-        ranges = "the default safe range" if profile is None else "its own safe range"
+        ranges = "the default safe range" if profile.thumb_range is None else "its own safe range"
+        if settings.thumb_range:
+            profile = profile._replace(thumb_range=np.array(settings.thumb_range))
+        driver.start(settings.slew, profile)
         name = "the simulated hand" if settings.sim else f"the hand on {unit.port}"
         greeting: dict[str, Any] = {"key": key, "description": f"{name}, with {ranges}"}
         greeting["side"] = driver.side

@@ -1,7 +1,8 @@
-"""Each unit's own safe thumb range, as --probe measured it, in a file that users may edit."""
+"""What differs between units, such as what --probe measured, in a file that users may edit."""
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import platformdirs
@@ -11,6 +12,13 @@ from rig.helpers import UserError, config, mapping
 
 VERSION = 1
 THUMB_JOINTS = config.JOINTS[:3]
+MOST_SLACK_DEG = 20
+
+
+class Profile(NamedTuple):
+    thumb_range: np.ndarray | None = None  # (3, 2) degrees; None for the default
+    # Degrees of command that each finger needs beyond the vendor's model, index to little.
+    finger_slack: tuple[float, ...] = (0.0,) * 4
 
 
 def settings_folder() -> Path:
@@ -21,8 +29,8 @@ def profiles_path() -> Path:
     return settings_folder() / "hands.json"
 
 
-def load_profiles() -> dict[str, np.ndarray]:
-    """USB serial number -> (3, 2) degrees."""
+def load_profiles() -> dict[str, Profile]:
+    """By USB serial number."""
     path = profiles_path()
     if not path.exists():
         return {}
@@ -32,21 +40,22 @@ def load_profiles() -> dict[str, np.ndarray]:
     hands = fields.get("hands")
     if not isinstance(hands, dict):
         raise UserError(f'{path}: "hands" must hold one profile for each serial number, in {{ }}.')
-    profiles = {_plain(key): _thumb_range(f"{path}, hand {key}", hands[key]) for key in hands}
+    profiles = {_plain(key): _profile(f"{path}, hand {key}", hands[key]) for key in hands}
     if len(profiles) < len(hands):
         raise UserError(f'{path}: a serial number stands twice in "hands". Delete one of them.')
     return profiles
 
 
-def find_profile(profiles: dict[str, np.ndarray], key: str) -> np.ndarray | None:
-    return profiles.get(_plain(key))
+def find_profile(profiles: dict[str, Profile], key: str) -> Profile:
+    return profiles.get(_plain(key), Profile())
 
 
-def save_profile(key: str, thumb_range: np.ndarray) -> None:
-    profiles = load_profiles() | {_plain(key): thumb_range.round(1)}
+def save_thumb_range(key: str, thumb_range: np.ndarray) -> None:
+    profiles = load_profiles()
+    profiles[_plain(key)] = find_profile(profiles, key)._replace(thumb_range=thumb_range.round(1))
     hands = ",\n".join(
-        f"    {json.dumps(name)}: {json.dumps(dict(zip(THUMB_JOINTS, ends.tolist(), strict=True)))}"
-        for name, ends in profiles.items()
+        f"    {json.dumps(name)}: {json.dumps(_fields(profile))}"
+        for name, profile in profiles.items()
     )
     with replacing(profiles_path()) as file:
         file.write(f'{{\n  "version": {VERSION},\n  "hands": {{\n{hands}\n  }}\n}}\n'.encode())
@@ -57,14 +66,23 @@ def _plain(key: str) -> str:
     return key.strip().upper().replace(":", "").replace("-", "")
 
 
-def _thumb_range(where: str, profile: object) -> np.ndarray:
+def _fields(profile: Profile) -> dict[str, object]:
+    assert profile.thumb_range is not None
+    fields = dict(zip(THUMB_JOINTS, profile.thumb_range.tolist(), strict=True))
+    return fields | ({"finger_slack": profile.finger_slack} if any(profile.finger_slack) else {})
+
+
+def _profile(where: str, profile: object) -> Profile:
     if not isinstance(profile, dict):
         raise UserError(f"{where} must hold {', '.join(THUMB_JOINTS)}, in {{ }}.")
-    mapping.check_fields(where, profile, THUMB_JOINTS)
+    mapping.check_fields(where, profile, (*THUMB_JOINTS, "finger_slack"))
     ends = [mapping.read_numbers(where, joint, profile.get(joint), 2) for joint in THUMB_JOINTS]
     for joint, (low, high), limit in zip(THUMB_JOINTS, ends, config.JOINT_LIMITS_DEG, strict=False):
         if not 0 <= low <= high <= limit:
             raise UserError(
                 f'{where}: "{joint}" must be [lowest, highest], within 0 to {limit:.0f}.'
             )
-    return np.array(ends)
+    slack = mapping.read_numbers(where, "finger_slack", profile.get("finger_slack", [0] * 4), 4)
+    if not 0 <= min(slack) <= max(slack) <= MOST_SLACK_DEG:
+        raise UserError(f'{where}: "finger_slack" must be degrees from 0 to {MOST_SLACK_DEG}.')
+    return Profile(np.array(ends), tuple(slack))

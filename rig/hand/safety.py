@@ -1,6 +1,7 @@
 """What the hand may be told, and when. No input or output, and no clock of its own."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +20,15 @@ WAITING_S = 0.5  # for a digit that never gets out of the way, because an object
 
 
 class Safety:
-    def __init__(self, limits: np.ndarray, slew: float, now: float, telemetry: Telemetry) -> None:
-        """`limits` is (2, 7) degrees, from poses.safe_range."""
+    def __init__(
+        self,
+        limits: np.ndarray,
+        slack: Sequence[float],
+        slew: float,
+        now: float,
+        telemetry: Telemetry,
+    ) -> None:
+        """`limits` is (2, 7) degrees, from poses.safe_range. `slack` is the four fingers'."""
         self.state = State.RESTING
         self.reason = ""  # why it is latched
         self.link_is_up = True
@@ -29,7 +37,7 @@ class Safety:
         self._highest = np.maximum(limits[1], self._lowest)
         self._slew = slew
         self._self_collision = SelfCollision(self._lowest, self._highest)
-        self._slack = np.array([0, 0, 0, *config.FINGER_SLACK_DEG])  # the model has none
+        self._slack = np.array([0, 0, 0, *slack])  # the model has none
         self._target: np.ndarray | None = None
         self._holds_target = False
         self._command = self._lowest
@@ -81,10 +89,9 @@ class Safety:
         if is_a_pose and self.state not in LATCHED:
             shortest, longest = config.STALE_TARGET_S
             self._stale_s = min(max(2.5 * (now - self._target_at), shortest), longest)
-            target = target.clip(self._lowest, self._highest) - self._slack
-            self._target = (
-                self._self_collision.nearest_free(target, self._command[:3]) + self._slack
-            )
+            target = target.clip(self._lowest, self._highest)
+            free = self._self_collision.nearest_free(target - self._slack, self._command[:3])
+            self._target = self._with_slack(free, target)
             self._target_at = now
 
     def rest(self) -> None:
@@ -208,9 +215,13 @@ class Safety:
     ) -> None:
         # A loose slew puts the command ahead of the servos, and it is they that would collide.
         position = self._command.clip(telemetry.joints - LAG_DEG, telemetry.joints + LAG_DEG)
-        goal, most_slew = self._self_collision.steer(position - self._slack, goal - self._slack, dt)
-        goal, slew = goal + self._slack, np.minimum(slew, most_slew)
+        heading, cap = self._self_collision.steer(position - self._slack, goal - self._slack, dt)
+        goal, slew = self._with_slack(heading, goal), np.minimum(slew, cap)
         goal[3:] = np.minimum(goal[3:], short_of_the_palm(self._command, dt))
         goal, slew = self._grip.limit(self._command, goal, slew, dt, telemetry)
         most = slew * RANGES_DEG * dt / config.SLEW_PERIOD_S
         self._command = goal.clip(self._command - most, self._command + most)
+
+    def _with_slack(self, in_model: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        """A joint that the guard left alone is exactly as asked, or it would never arrive."""
+        return np.where(in_model == asked - self._slack, asked, in_model + self._slack)

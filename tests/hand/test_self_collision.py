@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import config
 import mapping
 import poses
 from config import POLICY_PATH
 from rig import bundled
-from rig.api import Operator
+from rig.api import Hand, Operator
+from rig.hand import profiles
 from rig.hand.self_collision import SelfCollision
 from tests.hand.virtual import Bench, Replay, random_poses
 from tests.support import BUNDLED, FIST, PINCH_FRAMES, ROOT
@@ -125,17 +125,38 @@ def test_pinches_touch_gently_even_if_pressed_too_far(name, too_far, start):
     assert 1 <= replay.forces[-1] <= 8 and replay.command[:3] == pytest.approx(pinch[:3], abs=2.5)
 
 
-def test_a_unit_with_slack_fingers_pinches_once_that_is_stated(monkeypatch):
+def test_a_unit_with_slack_fingers_pinches_once_that_is_stated():
     pinch, forces = np.add(poses.NAMED["pinch_index"], [0, 0, 0, 10, 0, 0, 0]), []
     for slack in 0, 10:
-        monkeypatch.setattr(config, "FINGER_SLACK_DEG", [slack] * 4)
-        replay = Replay(error=[0, 0, 0, *[-10] * 4])
+        replay = Replay(error=[0, 0, 0, *[-10] * 4], slack=slack)
         replay.settle(pinch, rest_s=1)
         forces.append(replay.forces[-1])
     assert forces[0] == 0 and 1 <= forces[1] <= 8
     for target in random_poses(20, seed=2):
         replay.settle(target, rest_s=0.2)
     assert harmless(replay.forces)
+
+
+@settings(max_examples=8)
+@given(st.floats(0, 20))
+def test_a_lost_operator_ends_in_a_release_whatever_the_slack(slack):
+    bench = Bench(slack=slack)
+    bench.run(1.5, poses.NAMED["pinch_index"])
+    bench.run(8)
+    assert not bench.pulling
+
+
+def test_a_profiles_slack_reaches_the_driver_and_outlasts_a_new_probe(hand):
+    thumb_range, pinch = poses.default_thumb_range(), poses.as_joints("pinch_index")
+    pinch[3] += 10
+    profiles.save_thumb_range(hand.port, thumb_range)
+    with Hand(hand.port) as robot:
+        assert abs(robot.move_to(pinch).sent - pinch).max() > 3
+    path = profiles.profiles_path()
+    path.write_text(path.read_text().replace("]}", '], "finger_slack": [11, 0, 0, 0]}'))
+    profiles.save_thumb_range(hand.port, thumb_range)
+    with Hand(hand.port) as robot:
+        assert robot.move_to(pinch).sent[:4] == pytest.approx(pinch[:4])
 
 
 def test_the_policys_pinches_touch_gently(trained):

@@ -16,6 +16,7 @@ import config
 import poses
 from config import UserError
 from rig.hand.driver import Driver
+from rig.hand.profiles import Profile
 from rig.hand.state import LATCHED
 from rig.sim.firmware import Firmware
 from rig.sim.scene import OBJECTS
@@ -70,7 +71,9 @@ class VirtualPort:
 
 
 class Bench:
-    def __init__(self, slew=config.DEFAULT_SLEW, thumb_range=None, prepare=lambda firmware: None):
+    def __init__(
+        self, slew=config.DEFAULT_SLEW, thumb_range=None, prepare=lambda firmware: None, slack=0
+    ):
         self.now, self.slew = 0.0, slew
         self.plugged, self.plug_count, self.cut_next_write, self.torn = True, 0, None, False
         self.limits = poses.safe_range(thumb_range)
@@ -83,13 +86,14 @@ class Bench:
         self.firmware.on_frame = self._referee
         self.servos = self.firmware.servos
         prepare(self.firmware)
-        self.homing, self._thumb_range = SimpleNamespace(needed=False), thumb_range
+        self.homing = SimpleNamespace(needed=False)
+        self._profile = Profile(thumb_range, (slack,) * 4)
         self.connect()
 
     def connect(self, home=False):
         self.driver = Driver(self._open, lambda: self.now, self.homing)
         self.driver.connect(home)
-        self.driver.start(self.slew, self._thumb_range)
+        self.driver.start(self.slew, self._profile)
         self.safety = self.driver.safety
 
     def _open(self):
@@ -203,11 +207,12 @@ class Bench:
 class Replay(Bench):
     """What reaches the port also drives the vendor's model directly, as if servos had no limits.
 
-    `error` is degrees by which each of this unit's joints differs from the model's.
+    `error` is degrees by which each of this unit's joints differs from the model's, and `slack`
+    is what its profile says of its fingers.
     """
 
-    def __init__(self, slew=config.DEFAULT_SLEW, error=(0,) * 7, guarded=True):
-        super().__init__(slew)
+    def __init__(self, slew=config.DEFAULT_SLEW, error=(0,) * 7, guarded=True, slack=0):
+        super().__init__(slew, slack=slack)
         self.twin, self._replayed_at = Twin(), self.now
         self._error = np.array(error) / RANGES
         self.forces, self.sent = [], []  # newtons at each step of the physics; degrees at each tick
