@@ -26,6 +26,7 @@ FINGERS = range(4)
 FINGER_GIVES_DEG = ((60.0, 70.0), (12.0, 0.0))
 # With another finger this close, the thumb could wedge against it. A pinch then presses this far.
 CROWDED_DEG, CROWDED_PRESS_DEG = 4, 3
+UNDER_MARGIN_DEG = 5  # a substitute leaves this much more room over a finger, which may be slack
 RETHINK_DEG = 2.0  # a blocked target that only trembles this much keeps its substitute
 LOYALTY = 0.3  # how much it counts that a substitute is near where the thumb already is
 SEARCH_STEP_DEG = 4.0
@@ -87,7 +88,10 @@ class SelfCollision:
         if not any(s.start < f < s.end for s, f in zip(spans_at(wanted), fingers, strict=True)):
             return target
         least = (fingers - np.interp(fingers, *FINGER_GIVES_DEG)).tolist()
-        rooms = [Room(n, int(fingers[n]), front=math.ceil(least[n])) for n in FINGERS]
+        rooms = [
+            Room(n, max(int(fingers[n]) - UNDER_MARGIN_DEG, 0), front=math.ceil(least[n]))
+            for n in FINGERS
+        ]
         moved = self._nearest_thumb(wanted, thumb.tolist(), rooms)
         self._substitute = np.array([*moved, *_stopped(fingers, spans_at(moved))])
         if (self._substitute != target).any():
