@@ -54,9 +54,9 @@ TORQUE_CAP = 500
 OVERCURRENT_MA = (2500.0, 2800.0, 2500.0, 2500.0, 2500.0, 2500.0, 2500.0)
 OVERCURRENT_S = 0.3  # ignores the surge as a servo starts
 # A joint that has backed off is then kept this far below OVERCURRENT_MA, as its object settles: it
-# backs off again at the first, stops at the second, and tightens at the third.
-TIGHT_BY_MA, RELIEVED_BY_MA, SLACK_BY_MA = 150.0, 350.0, 750.0
-TIGHTEN_SLEW = 0.005
+# backs off again at the first, and stops at the second. With more to spare it tightens again.
+TIGHT_BY_MA, RELIEVED_BY_MA = 150.0, 350.0
+TIGHTEN_SLEW = ((750.0, 1200.0, 2000.0), (0.005, 0.005, 0.025))  # by the mA to spare
 # By the seconds of high current. One degree changes a grip by 500 mA, so backing off starts slowly,
 # or it would let go.
 BACK_OFF_SLEW = ((0.8, 1.3), (0.003, 0.02))

@@ -10,6 +10,7 @@ OVERCURRENT_MA = np.array(config.OVERCURRENT_MA)
 ABD, FLEX, CURL = range(3)
 LEAD_DEG = 8.0  # a servo this far from its command gives all the torque that it may
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
+LETTING_GO_DEG = 3.0  # an operator who asks for this much less need not wait for the back-off
 JAMMED_S = 1.3  # of high current: a joint then counts as blocked, though it is still backing off
 
 
@@ -52,9 +53,10 @@ class Grip:
         headroom = OVERCURRENT_MA - telemetry.currents
         opening = self._back_off(command, headroom, telemetry)
         backing, (lowest, highest) = self._backing != 0, self.allowed
-        is_slack = ~backing & (command == highest) & (headroom > config.SLACK_BY_MA)
-        tighter = highest + config.TIGHTEN_SLEW * RANGES_DEG * dt / config.SLEW_PERIOD_S
-        highest[is_slack] = np.minimum(tighter, self._highest)[is_slack]
+        tightening = np.interp(headroom, *config.TIGHTEN_SLEW, left=0) * ~backing
+        step = tightening * RANGES_DEG * dt / config.SLEW_PERIOD_S
+        np.minimum(highest + step * (command == highest), self._highest, out=highest)
+        np.maximum(lowest - step * (command == lowest), self._lowest, out=lowest)
         opened = ~backing & (goal < np.maximum(highest, self._lowest + LET_GO_DEG))
         swung_away = ~backing & (goal > lowest)
         highest[opened], lowest[swung_away] = self._highest[opened], self._lowest[swung_away]
@@ -66,6 +68,7 @@ class Grip:
         # What is beyond the obstacle is covered at full speed, and the rest gently.
         beyond = (telemetry.joints - command) * self._backing > config.ENTRY_STEP_DEG
         gently = np.minimum(self._back_slew, np.interp(self.strained_s, *config.BACK_OFF_SLEW))
+        backing &= (goal - command) * self._backing < LETTING_GO_DEG
         retreat = np.where(opening, self._lowest, self._highest)
         return (
             np.where(backing, retreat, goal.clip(lowest, highest)),

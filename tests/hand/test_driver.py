@@ -168,6 +168,26 @@ def test_a_grip_tightens_again_as_its_object_settles(bench):
     assert 1500 < bench.servos[3].current_ma < config.OVERCURRENT_MA[3]
 
 
+def test_a_joint_that_is_backing_off_opens_as_soon_as_it_is_asked_to(bench):
+    bench.inject("block")
+    while not bench.safety.gripping.any():
+        bench.run(0.01, FIST)
+    gripping_at = bench.command[3]
+    bench.run(0.15, OPEN)
+    assert bench.command[3] < gripping_at - 15
+
+
+@pytest.mark.parametrize("start, target", [(80, 10), (10, 80)])
+def test_a_swing_goes_on_once_its_obstacle_has_gone(bench, start, target):
+    bench.run(1.5, [start, *OPEN[1:]])
+    bench.servos[0].jammed = True
+    bench.run(0.5, [target, *OPEN[1:]])
+    assert bench.safety.gripping[0]
+    bench.mend()
+    bench.run(1.5, [target, *OPEN[1:]])
+    assert bench.command[0] == pytest.approx(target, abs=0.1) and not bench.safety.gripping.any()
+
+
 def test_a_short_surge_changes_nothing(closed):
     closed.inject("jam")
     closed.run(0.25, FIST)
