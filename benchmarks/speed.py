@@ -14,6 +14,7 @@ from benchmarks.common import ROOT, clip, compare, heading, run, trained_folder,
 from rig import bundled
 from rig.api import Hand, Operator
 from rig.sim.port import Emulator
+from rig.sim.servo import RANGES_DEG, SERVO_DEG_PER_S
 from rig.vision.model import load_networks
 from rig.vision.setup import VisionSettings, open_source
 from rig.vision.video import Video
@@ -102,16 +103,26 @@ def at_the_port(folder, script, source, *flags):
     return log, cost, np.array([(t, *words) for t, opcode, words in frames if opcode == CTRL_POS])
 
 
+def at_servo_speed(times, angles):
+    """Where fingers would be at each of these times, if their servos went at their top speed."""
+    reached = angles.copy()
+    for row, most in enumerate(np.diff(times) * SERVO_DEG_PER_S * 90 / RANGES_DEG[3]):
+        reached[row + 1] = angles[row].clip(reached[row] - most, reached[row] + most)
+    return reached
+
+
 def delays(folder, script, *flags):
-    """From the frame in which a finger passes halfway, to the port's frame in which it does."""
+    """From the frame in which a finger passes halfway: until its command does, and its servo."""
     log, _, sent = at_the_port(folder, ["-m", "benchmarks.timed", script], CURLS, *flags)
     due = float((folder / "first_frame.txt").read_text()) + log["t"]
     seen = poses.to_joints(log["target"])[:, 3:] > 37.5
-    commanded = sent[:, 4:] / 65535 * 90 > 37.5
+    times = np.union1d(sent[:, 0], np.arange(sent[0, 0], sent[-1, 0], 0.002))
+    commanded = sent[np.searchsorted(sent[:, 0], times, "right") - 1, 4:] / 65535 * 90
+    past = np.array([commanded, at_servo_speed(times, commanded)]) > 37.5
     for frame, finger in np.argwhere(seen[1:480] != seen[:479]) + (1, 0):
         if (seen[frame : frame + 5, finger] == seen[frame, finger]).all():
-            there = (sent[:, 0] > due[frame]) & (commanded[:, finger] == seen[frame, finger])
-            yield 1000 * (sent[there.argmax(), 0] - due[frame])
+            there = (times > due[frame]) & (past[..., finger] == seen[frame, finger])
+            yield 1000 * (times[there.argmax(axis=1)] - due[frame])
 
 
 def paced_latency(folder):
@@ -128,7 +139,9 @@ def end_to_end(folder):
     for _ in range(2):
         ours += delays(folder, PLAY, "--slew", 1)
         theirs += delays(folder, BASELINE)
-    compare(f"mean delay of {len(ours)} movements", np.mean(ours), np.mean(theirs), "ms", "<= 0.5")
+    to_port, to_servo = zip(np.mean(ours, axis=0), np.mean(theirs, axis=0), strict=True)
+    compare(f"mean delay of {len(ours)} movements", *to_port, "ms", "<= 0.5")
+    compare("the same, through a servo at its top speed", *to_servo, "ms")
     images = (frame.image for frame in itertools.islice(Video(CURLS), 20))
     short = write_video(folder / "short.mp4", images, 30)
     starts = {PLAY: [], BASELINE: []}
