@@ -10,7 +10,7 @@ OVERCURRENT_MA = np.array(config.OVERCURRENT_MA)
 ABD, FLEX, CURL = range(3)
 LEAD_DEG = 8.0  # a servo this far from its command gives all the torque that it may
 LET_GO_DEG = 10.0  # an operator's open hand asks for about this much, which always ends a grip
-LETTING_GO_DEG = 3.0  # an operator who asks for this much less need not wait for the back-off
+RETREAT_DEG = 3.0  # an operator who asks for this much less need not wait for the back-off
 JAMMED_S = 1.3  # of high current: a joint then counts as blocked, though it is still backing off
 
 
@@ -68,7 +68,7 @@ class Grip:
         # What is beyond the obstacle is covered at full speed, and the rest gently.
         beyond = (telemetry.joints - command) * self._backing > config.ENTRY_STEP_DEG
         gently = np.minimum(self._back_slew, np.interp(self.strained_s, *config.BACK_OFF_SLEW))
-        backing &= (goal - command) * self._backing < LETTING_GO_DEG
+        backing &= (goal - command) * self._backing < RETREAT_DEG
         retreat = np.where(opening, self._lowest, self._highest)
         return (
             np.where(backing, retreat, goal.clip(lowest, highest)),
