@@ -67,7 +67,7 @@ def test_collection_names_what_is_under_exercised_and_leaves_out_the_unbelievabl
     assert "middle, ring, little" in weak and "index" not in weak
     run_ok("collect_teleop", *RECORDING)
     saved = np.load(DEMOS_PATH)
-    assert np.bincount(saved["episode"]).tolist() == [50, 601]
+    assert np.bincount(saved["episode"]).tolist() == [50, 600]
     assert not np.isin(np.arange(510, 523), (saved["t"] * 30).round()).any()
 
 

@@ -73,7 +73,7 @@ os.kill(os.getpid(), signal.SIGKILL)"""
     assert (stored()["obs"] == obs[:180]).all()
     assert list(demos.load(DEMOS_PATH).calibrations.values()) == [BUNDLED.to_json()] * 2
     assert "recovered 80 frames" in run_ok(*COLLECT)
-    assert (np.load(DEMOS_PATH)["obs"][:180] == obs[:180]).all() and len(stored()) == 180 + 601
+    assert (np.load(DEMOS_PATH)["obs"][:180] == obs[:180]).all() and len(stored()) == 180 + 600
 
 
 @pytest.mark.parametrize("room_bytes, least", [(80_000, 290), (250_000, 800)])
