@@ -41,11 +41,12 @@ DRAWN_BACK = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)  # shares of the thumb's flex and cu
 # capped while the thumb is within the fingers' reach, and further while a finger is near it.
 ANY_SLEW = np.ones(7)
 WITHIN_REACH_SLEW = np.array([0.1, 0.15, 0.1, 1, 1, 1, 1])
-NEAR_SLEW = np.array([0.05, 0.1, *[0.075] * 5])  # a finger's servo can do no more than 0.077
+FINGER_SLEW = 0.075  # a finger's servo can do no more than 0.077
+NEAR_SLEW = np.array([0.05, 0.1, 0.075, *[FINGER_SLEW] * 4])
 CLOSE_SLEW = np.array([*NEAR_SLEW[:3], 1, 1, 1, 1])  # only an overshoot would bring them together
 THUMB_OVERSHOOT_DEG, FINGER_OVERSHOOT_DEG = 8.0, 4.0
 # A fingertip that hits the thumb at speed does so with several times the force of the pinch.
-LANDING_SLEW = ((2.0, 10.0), (0.025, 0.075))  # by the degrees still to go before it touches
+LANDING_SLEW = ((2.0, 10.0), (0.025, FINGER_SLEW))  # by the degrees to go before it touches
 PALM_DEG = 55.0  # a finger that is flung further than this overshoots, and hits the palm
 
 
@@ -206,16 +207,15 @@ class SelfCollision:
 
 def short_of_the_palm(command: np.ndarray, dt: float) -> np.ndarray:
     """How far each of the four fingers may close from this command, in this time."""
-    step = NEAR_SLEW[-1] * config.JOINT_LIMITS_DEG[-1] * dt / config.SLEW_PERIOD_S
+    step = FINGER_SLEW * config.JOINT_LIMITS_DEG[-1] * dt / config.SLEW_PERIOD_S
     return np.maximum(command[3:] + step, PALM_DEG)
 
 
-def _clear_slew(fingers: Angles, *thumbs: Angles) -> np.ndarray:
-    """For a thumb whose way, through these poses, is clear of fingers that close this far."""
-    abd, flex, curl = (angle + THUMB_OVERSHOOT_DEG for angle in thumbs[-1])
-    spans = least_spans(
-        *thumbs, (abd, flex, curl), (max(abd - 2 * THUMB_OVERSHOOT_DEG, 0), flex, curl)
-    )
+def _clear_slew(fingers: Angles, trail: Angles, thumb: Angles, goal: Angles) -> np.ndarray:
+    """For a thumb whose way to its goal is clear of fingers that close this far."""
+    abd, flex, curl = (angle + THUMB_OVERSHOOT_DEG for angle in goal)
+    least_abd = max(abd - 2 * THUMB_OVERSHOOT_DEG, 0)  # the swing can overshoot either way
+    spans = least_spans(trail, thumb, goal, (abd, flex, curl), (least_abd, flex, curl))
     if any(f + FINGER_OVERSHOOT_DEG > s.arc_start for f, s in zip(fingers, spans, strict=True)):
         return CLOSE_SLEW
     return WITHIN_REACH_SLEW if any(span.start < NEVER for span in spans) else ANY_SLEW
