@@ -143,11 +143,12 @@ class _Loop:
             counts = str(followed)
             if self._operator.is_both:
                 counts = " and ".join(f"{self._followed[s]} ({s})" for s in config.SIDES)
-            delay = f" Frame to command: median {median:.1f} ms, 99th percentile {slowest:.1f} ms."
-            # A replay has no frames to time.
-            log.info(
-                f"Followed {counts} of {count} frames, at {fps:.0f} fps.{delay * bool(slowest)}"
-            )
+            summary = f"Followed {counts} of {count} frames, at {fps:.0f} fps."
+            if slowest:  # a replay has no frames to time
+                summary += (
+                    f" Frame to command: median {median:.1f} ms, 99th percentile {slowest:.1f} ms."
+                )
+            log.info(summary)
         side = (
             self._followed.most_common(1)[0][0] if followed and not self._operator.is_both else None
         )

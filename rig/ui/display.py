@@ -51,7 +51,7 @@ class Display:
         self._recent.append((self._shown_at, frames_so_far, sample.latency))
         (then, frames_then, _), latency = self._recent[0], np.median([r[2] for r in self._recent])
         fps = (frames_so_far - frames_then) / max(self._shown_at - then, 1e-3)
-        figures = f"{fps:.0f} fps" + f"    latency {1000 * latency:.1f} ms" * bool(latency)
+        figures = f"{fps:.0f} fps" + (f"    latency {1000 * latency:.1f} ms" if latency else "")
         state = headline(samples, panel, robots, self._torque_key)
         self._announce(robots)
         if not self._window:
