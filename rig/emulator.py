@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from rig.cli import Parser
 from rig.helpers import config
-from rig.sim.firmware import Firmware
+from rig.sim.firmware import VERSIONS, Firmware
 from rig.sim.port import Emulator
 
 
@@ -17,7 +17,14 @@ def main() -> None:
     parser = Parser(__doc__)
     parser.add_argument("--side", choices=config.SIDES, default="right")
     parser.add_argument("--boot", action="store_true", help="start with boot text and homing")
-    parser.add_argument("--old-firmware", action="store_true", help="v0.1.0, which cannot release")
+    parser.add_argument(
+        "--old-firmware",
+        nargs="?",
+        choices=VERSIONS,
+        const=VERSIONS[0],
+        default=VERSIONS[-1],
+        help="by default 0.1.0, which cannot release",
+    )
     parser.add_argument("--no-power", action="store_true", help="6 V has been off since boot")
     parser.add_argument("--late", type=float, default=0.0, metavar="SECONDS", help="delay replies")
     parser.add_argument(

@@ -1,14 +1,12 @@
-"""Where the thumb is in each finger's way: a table, so that using it needs no MuJoCo.
+"""Where the thumb is in each finger's way: tables, so that using them needs no MuJoCo.
 
-tools/measure_contacts.py measures it in the twin. For each pose of the thumb, on a grid, it gives
-the span of each finger's commands in which the two meet. Short of the span the finger is in front
-of the thumb; beyond it, the finger is curled under it.
+tools/measure_contacts.py measures them in the twin, on a grid of the thumb's poses. Angles are
+degrees of command. A finger's arc is the space that it sweeps as it closes.
 """
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,76 +16,56 @@ from rig.sim.kinematics import tip_gaps
 PATH = Path(__file__).with_name("contacts.npz")
 STEP_DEG = 2.0
 SHAPE = tuple(int(limit / STEP_DEG + 1.5) for limit in config.JOINT_LIMITS_DEG[:3])
-BLOCK = 2  # steps of the grid that `least_spans` takes as one
-CLEARANCE_DEG = 1  # a span starts this much before the two touch
-NEVER = 127  # an empty span starts here and ends at 0
-
-
-class Span(NamedTuple):
-    """One finger's commands in whole degrees, at one pose of the thumb or at an array of them.
-
-    `end` and `arc_end` never rise as the thumb's flex or curl falls, so it can always draw back.
-    """
-
-    start: Any  # from here to `end`, the two touch or all but touch
-    end: Any
-    pressed: Any  # as far as the finger may be pulled while it is in front
-    arc_start: Any  # from here to `arc_end`, they may brush while either moves
-    arc_end: Any
+UNITS_PER_DEG = 16
+NEVER = 127  # a finger that does not meet the thumb does so at this angle
 
 
 @cache
-def _table() -> np.ndarray:
+def _table(name: str) -> np.ndarray:
     with np.load(PATH) as stored:
-        return np.ascontiguousarray(np.moveaxis(stored["spans"], (0, 1), (-1, -2)))
+        return stored[name]
 
 
-@cache
-def _blocks() -> np.ndarray:
-    table = _table()
-    for axis, size in enumerate(SHAPE):
-        table = np.minimum.reduceat(table, np.arange(0, size, BLOCK), axis)
-    return np.ascontiguousarray(table)
+@lru_cache(64)
+def arcs_at(*thumb: float) -> list[list[float]]:
+    """Depth, gate and pinch: four values each, index to little. They are continuous in `thumb`.
+
+    Depth is how far the thumb must be `drawn_back` to leave the finger's arc; it is below 0
+    outside. Gate is how far the finger can close before it could touch a thumb that is in
+    its arc. Pinch is 1 where their tips would meet, and fades to 0.
+    """
+    (a, x), (f, y), (c, z) = (_cell(angle, size) for angle, size in zip(thumb, SHAPE, strict=True))
+    weights = [
+        p * q * r / UNITS_PER_DEG for p in (1 - x, x) for q in (1 - y, y) for r in (1 - z, z)
+    ]
+    corners = _table("arcs")[a : a + 2, f : f + 2, c : c + 2].reshape(8, 12)
+    return np.dot(weights, corners).reshape(3, 4).tolist()
 
 
-def table_at(thumb: np.ndarray) -> np.ndarray:
-    """(..., 3) degrees within the joint limits -> (..., 4, 5): each finger's Span."""
-    node = (thumb / STEP_DEG + 0.5).astype(np.intp)
-    return _table()[node[..., 0], node[..., 1], node[..., 2]]
+def drawn_back(thumb: Sequence[float], by: float, lowest: Sequence[float]) -> list[float]:
+    """With flex and curl both opened by this much."""
+    return [thumb[0], max(thumb[1] - by, lowest[1]), max(thumb[2] - by, lowest[2])]
 
 
-def spans_at(thumb: Sequence[float]) -> tuple[Span, ...]:
-    """As `table_at`, but quick for one pose."""
-    abd, flex, curl = thumb
-    return _at(int(abd / STEP_DEG + 0.5), int(flex / STEP_DEG + 0.5), int(curl / STEP_DEG + 0.5))
+def _cell(angle: float, size: int) -> tuple[int, float]:
+    node = min(int(angle / STEP_DEG), size - 2)
+    return node, angle / STEP_DEG - node
 
 
-def least_spans(*thumbs: Sequence[float]) -> tuple[Span, ...]:
-    """The least of each value in the box around these poses, and so on any way between them."""
-    ends = (end(angles) for angles in zip(*thumbs, strict=True) for end in (min, max))
-    return _least(*[int(angle / STEP_DEG + 0.5) // BLOCK for angle in ends])
+def first_touch(joints: np.ndarray) -> np.ndarray:
+    """(..., 7) -> (..., 4): the angle at which each fingertip comes to rest against the thumb's.
 
-
-@lru_cache(4096)
-def _at(*node: int) -> tuple[Span, ...]:
-    return tuple(map(Span._make, _table()[node].tolist()))
-
-
-@lru_cache(4096)
-def _least(a0: int, a1: int, f0: int, f1: int, c0: int, c1: int) -> tuple[Span, ...]:
-    box = _blocks()[a0 : a1 + 1, f0 : f1 + 1, c0 : c1 + 1]
-    return tuple(map(Span._make, box.min(axis=0).min(axis=0).min(axis=0).tolist()))
-
-
-def prepare() -> None:
-    """Load the table now, so that the first look-up is as quick as the rest."""
-    _blocks()
+    It is infinite for a finger that is curled further, or would not meet the thumb's tip.
+    """
+    node = tuple(np.moveaxis((joints[..., :3] / STEP_DEG + 0.5).astype(np.intp), -1, 0))
+    start, end = np.moveaxis(_table("spans")[node], -2, 0)
+    is_tip = _table("arcs")[node][..., 2, :] > UNITS_PER_DEG / 2
+    return np.where(is_tip & (joints[..., 3:] < end), start + 1, np.inf)
 
 
 def touching(joints: np.ndarray) -> np.ndarray:
     """(..., 7) degrees -> (..., 4) bool: would each finger come to rest against the thumb?"""
-    span, fingers = Span(*np.moveaxis(table_at(joints[..., :3]), -1, 0)), joints[..., 3:]
-    return (np.minimum(fingers, span.pressed) > span.start + CLEARANCE_DEG) & (fingers < span.end)
+    return joints[..., 3:] > first_touch(joints)
 
 
 def pinching(joints: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """A model of the hand's firmware: bytes in, bytes out, on whatever clock it is given.
 
-It follows the vendor's firmware v0.2.0, and has not met a real hand. Faults are injected by setting
+It follows the vendor's firmware v0.2.0 unless told otherwise, and has not met a real hand. Faults are injected by setting
 attributes.
 """
 
+import math
 import struct
 from collections import deque
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from aero_open_sdk import aero_hand as sdk
 
 from rig.helpers import config
-from rig.sim.servo import DEFAULT_TORQUE, FULL, OPEN, TENDON, TOP_SPEED, Servo
+from rig.sim.servo import ABD, DEFAULT_TORQUE, FLEX, FULL, OPEN, TENDON, TOP_SPEED, Servo
 
 if TYPE_CHECKING:
     from rig.sim.twin import Twin
@@ -25,17 +26,25 @@ SERVO_TIMEOUT_S = 0.011  # what the loop loses on each access to a servo that do
 UNPOWERED_HOMING_S = 40.0  # its four steps each give up after 10 s
 TORQUE_FLOOR, TORQUE_OUT_OF_RANGE, TORQUE_HOT, TORQUE_HOMING = 5, 200, 500, 1023
 HEAT_CAP_C = 70
+SOFT_LIMITS_EVERY = 2  # ticks
+POSITION_ON_BUS_S = 0.0007  # 64 bytes at 1 Mbit/s. A telemetry cycle that starts then is skipped
+VERSIONS = ("0.1.0", "0.1.2", "0.1.3", "0.1.4", "0.1.5", "0.2.0")
+# Encoder counts from each actuator's open end to its closed one. Homing in v0.2.0 moves both ends
+# of abd and of flex by THUMB_OFFSET, but saves only the open ones, so a reset changes their spans.
+SPANS, THUMB_OFFSET = (1138, 1183, 2980, 3278, 3278, 3278, 3278), 113
+FLEX_WALL, FLEX_WALL_BY_ABD = 0.62, 0.267  # 46.5 degrees of flex, as the SDK couples the two
 
 
 class Firmware:
-    def __init__(self, now: float, side: str = "right", first_generation: bool = False) -> None:
+    def __init__(self, now: float, side: str = "right", version: str = VERSIONS[-1]) -> None:
         """It starts as a hand that was homed a while ago."""
-        self.side = side
-        self.first_generation = first_generation  # v0.1.0: no CTRL_TOR, SET_SPE or SET_TOR
+        self.side, self.version = side, version
         self.servos = [Servo(number, start, start) for number, start in enumerate(OPEN)]
         self.twin: Twin | None = None  # without one, nothing ever touches
         self.homing_s = 4.0
         self.homed = True
+        self.offsets = [0.0] * len(SPANS)  # fault: how much further closed each is, until homed
+        self._spans = list(SPANS)
         self.powered = True  # the servos' 6 V supply; the board itself runs from USB
         self.busy_until = now  # the loop takes no frame before this
         self.mute = False  # fault: obeys, but no reply arrives
@@ -45,6 +54,7 @@ class Firmware:
         self.on_frame: Callable[[float, int, tuple[int, ...]], None] = lambda *_: None
         self._now = now
         self._physics_at = now - TICK_S
+        self._ticks, self._bus_is_free_at = 0, -math.inf
         self._clear_memory()
 
     def _clear_memory(self) -> None:
@@ -52,6 +62,7 @@ class Firmware:
         self.cache = [dict.fromkeys(GETTERS, 0) for _ in self.servos]
         # What the firmware believes. The servos keep their own mode through a reset.
         self._torque_commands: list[int] | None = None
+        self._out_of_range = [False] * len(self.servos)
         self._received = bytearray()
         self._outbox: deque[tuple[float, bytes]] = deque()
 
@@ -60,16 +71,21 @@ class Firmware:
         self._clear_memory()
         self.busy_until = self._now
         self._print(f"[BOOT] Hand Type: {self.side.upper()}_HAND")
-        if power_on:
+        if self.version == "0.1.3":
+            self._print("[BOOT] Auto Homing")
+            self._home()
+        elif power_on and self.version > "0.1.3":
             self._print("[BOOT] Power-on detected → homing")
             self._home()
-        else:
+        elif self.version > "0.1.3":
             self._print("[BOOT] Non-power reset → skipping homing")
-        self._print("\n[Init] Pinging servos...")
-        for servo in self.servos:
-            self._print(f"  ID {servo.number}: {'OK' if self._answers(servo) else 'NO REPLY'}")
-        for servo in self.servos:
-            self._print(f"Servo {servo.number} dir=1")
+            if self.version >= "0.2.0":
+                self._spans[:2] = SPANS[ABD] - THUMB_OFFSET, SPANS[FLEX] + THUMB_OFFSET
+                self.homed = False
+        if self.version < "0.1.5":
+            self._print("\n[Init] Pinging servos...")
+            for servo in self.servos:
+                self._print(f"  ID {servo.number}: {'OK' if self._answers(servo) else 'NO REPLY'}")
 
     def skip_to(self, then: float) -> None:
         """Leave out the physics before this time."""
@@ -102,17 +118,42 @@ class Firmware:
         self.busy_until += SERVO_TIMEOUT_S * (len(self.servos) - len(answering))
         return answering
 
+    def _scale(self, number: int) -> tuple[float, float]:
+        """Where position word 0 really is, and how far the whole range of words really goes."""
+        offset = self.offsets[number]
+        if self.version < "0.2.0" and number <= FLEX:
+            offset += (-THUMB_OFFSET, THUMB_OFFSET)[number] / SPANS[number]
+        return offset, self._spans[number] / SPANS[number]
+
+    def _fraction(self, servo: Servo) -> float:
+        """Of its range, as the firmware sees it."""
+        offset, scale = self._scale(servo.number)
+        return (servo.position - offset) / scale
+
+    def _readings(self, servo: Servo) -> dict[int, int]:
+        span = self._spans[servo.number]
+        counts = min(max(round(self._fraction(servo) * span), 0), span)
+        return servo.readings() | {sdk.GET_POS: counts * FULL // span}
+
     def _tick(self) -> None:
+        self._ticks += 1
+        if self._torque_commands and self._ticks % SOFT_LIMITS_EVERY == 0:
+            self._soft_limits(self._torque_commands)
+        self.servos[FLEX].wall = FLEX_WALL + FLEX_WALL_BY_ABD * self.servos[ABD].position
         for servo in self.servos:
-            if self._torque_commands and servo.current_mode and self._answers(servo):
-                in_range = 0 <= servo.position <= 1  # the soft limits
-                command = self._torque_commands[servo.number]
-                servo.torque = command if in_range else TORQUE_OUT_OF_RANGE
             servo.advance(TICK_S, self.powered)
         if self.twin:
             self.twin.advance(self.servos, TICK_S)
-        if all(map(self._answers, self.servos)):
-            self.cache = [servo.readings() for servo in self.servos]
+        if all(map(self._answers, self.servos)) and self._physics_at >= self._bus_is_free_at:
+            self.cache = [self._readings(servo) for servo in self.servos]
+
+    def _soft_limits(self, commands: list[int]) -> None:
+        """A servo is written to only as it leaves its range, and as it comes back."""
+        for servo in filter(self._answers, self.servos):
+            is_out = not 0 <= self._fraction(servo) <= 1
+            if is_out != self._out_of_range[servo.number]:
+                self._out_of_range[servo.number] = is_out
+                servo.torque = TORQUE_OUT_OF_RANGE if is_out else commands[servo.number]
 
     def _run_loop(self, until: float) -> None:
         while self.busy_until <= until:
@@ -130,14 +171,15 @@ class Firmware:
 
     def _home(self) -> None:
         answering = self._access_all()
-        self.homed = len(answering) == len(self.servos)
+        self.homed, self._spans = len(answering) == len(self.servos), list(SPANS)
         self.busy_until += self.homing_s if self.homed else UNPOWERED_HOMING_S
         for servo in answering:
+            self.offsets[servo.number] = 0.0
             servo.target, servo.current_mode = OPEN[servo.number], False
             servo.torque = TORQUE_HOMING
 
     def _obey(self, opcode: int, words: list[int]) -> None:
-        if self.first_generation and opcode in (sdk.CTRL_TOR, sdk.SET_SPE, sdk.SET_TOR):
+        if self.version == "0.1.0" and opcode in (sdk.CTRL_TOR, sdk.SET_SPE, sdk.SET_TOR):
             return
         if opcode == sdk.HOMING_MODE:
             self._home()
@@ -158,12 +200,14 @@ class Firmware:
             self._reply(opcode, [actuator, value] if actuator < config.N_JOINTS else [FULL, 0])
 
     def _control_position(self, words: list[int]) -> None:
+        self._bus_is_free_at = self.busy_until + POSITION_ON_BUS_S
         if self._torque_commands:
-            self._torque_commands = None
+            self._torque_commands, self._out_of_range = None, [False] * len(self.servos)
             for servo in self._access_all():
                 servo.current_mode = False
         for servo in filter(self._answers, self.servos):  # one broadcast, which awaits no reply
-            servo.target = words[servo.number] / FULL
+            offset, scale = self._scale(servo.number)
+            servo.target = offset + scale * words[servo.number] / FULL
             servo.speed_cap, torque = self.caps[servo.number]
             servo.torque = self._heat_capped(servo, torque)
             # A servo left in current mode takes the cap as a command, in its motor's direction.

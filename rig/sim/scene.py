@@ -56,8 +56,7 @@ class Scene:
     def estimate(cls, joints: np.ndarray) -> "Scene":
         """Without the twin: an empty hand at rest under these seven commands. No force is known."""
         touching, stopped = contacts.touching(joints), joints.copy()
-        starts = contacts.table_at(joints[:3])[:, 0] + contacts.CLEARANCE_DEG
-        stopped[3:][touching] = starts[touching]
+        stopped[3:][touching] = contacts.first_touch(joints)[touching]
         angles = kinematics.bend(stopped)
         points = [kinematics.between(angles, finger) for finger in range(4) if touching[finger]]
         return cls(angles, np.reshape(points, (-1, 3)), np.nan, None)

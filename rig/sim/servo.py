@@ -11,8 +11,10 @@ import numpy as np
 from aero_open_sdk import aero_hand as sdk
 from aero_open_sdk.aero_hand_constants import AeroHandConstants
 
+from rig.helpers import config
+
 FULL = 65535  # a position word at the closed end
-MA_PER_UNIT = 6.5  # of the current and torque registers
+MA_PER_UNIT = config.MA_PER_UNIT
 SERVO_DEG_PER_S, RPM_PER_UNIT, TOP_SPEED = 667.0, 0.732, 32766
 DEFAULT_TORQUE = 700
 ROOM_C, CUT_OUT_C = 25.0, 80.0
@@ -22,12 +24,13 @@ CONTACT_MA = 40_000.0  # per unit of travel commanded beyond an obstacle
 MOVING_MA = 100.0  # per range a second
 NOISE_UNITS = 2  # while it holds a position. Nobody has recorded a released hand, so that has none
 OPEN_STOP, FINGER_STOP = -0.05, 0.95
+SPRUNG_OPEN = -0.01  # springs pull a released servo just past its open end
 
 ABD, FLEX, TENDON = range(3)
 # For each actuator: positions, and the current in mA that holds each.
 HOLDING_MA = [
     ((0.0, 1.0), (150, 300)),
-    ((0.0, 0.03, 0.1, 0.83, 1.0), (300, 850, 900, 2170, 2600)),
+    ((0.0, 0.03, 0.1, 0.6, 0.83, 1.0), (300, 850, 900, 1500, 2170, 2400)),
     ((0.06, 0.75, 1.0), (230, 800, 1000)),
     *[((0.0, 0.05, 0.25, 0.55, 0.85, 1.0), (300, 500, 700, 850, 1150, 1500))] * 4,
 ]
@@ -49,6 +52,7 @@ class Servo:
     velocity: float = 0.0  # ranges per second
     current_ma: float = 0.0
     temperature_c: float = ROOM_C
+    wall: float = math.inf  # from the firmware: where the thumb's flex can go no further
     load_ma: float = 0.0  # from the twin: what contact adds. Above 0 resists closing
     blocked_at: float = math.inf  # fault: an obstacle, or the start of a range where it stalls
     jammed: bool = False  # fault: stalls wherever it is told to go
@@ -74,12 +78,12 @@ class Servo:
         self.temperature_c += (ROOM_C + rise - self.temperature_c) * dt / COOLING_S
 
     def readings(self) -> dict[int, int]:
+        """All but its position, which the firmware scales."""
         direction = -1 if self.number % 2 else 1  # the motors are not all mounted one way round
         rpm = self.velocity * RANGES_DEG[self.number] / 6
         holding = not self.current_mode and self.torque
         noise = self._noise.randint(-NOISE_UNITS, NOISE_UNITS) if holding else 0
         return {
-            sdk.GET_POS: round(min(max(self.position, 0.0), 1.0) * FULL),
             sdk.GET_VEL: round(direction * rpm / RPM_PER_UNIT),
             sdk.GET_CURR: direction * (round(self.current_ma / MA_PER_UNIT) + noise),
             sdk.GET_TEMP: round(self.temperature_c),
@@ -87,7 +91,7 @@ class Servo:
 
     @property
     def _stop(self) -> float:
-        return min(self.blocked_at, FINGER_STOP if self.number > TENDON else 1.0)
+        return min(self.blocked_at, self.wall, FINGER_STOP if self.number > TENDON else 1.0)
 
     def _move(self, goal: float, available_ma: float, dt: float) -> None:
         positions, currents = HOLDING_MA[self.number]
@@ -99,7 +103,7 @@ class Servo:
                 towards = math.copysign(1, self.load_ma)
                 reach = self.position + towards * min(towards * (reach - self.position), spare)
         else:  # springs open all but the abd joint, which stays where it is
-            reach = self.position if self.number == ABD else OPEN[self.number]
+            reach = self.position if self.number == ABD else OPEN[self.number] + SPRUNG_OPEN
         speed = min(SERVO_DEG_PER_S, self.speed_cap * RPM_PER_UNIT * 6) / RANGES_DEG[self.number]
         self.velocity = min(max((reach - self.position) / dt, -speed), speed)
         self.position += self.velocity * dt
@@ -113,5 +117,6 @@ class Servo:
 
     def _demand_ma(self, goal: float) -> float:
         holding = self._holding_ma() + abs(self.load_ma)
-        pressing = max(goal - self._stop, 0.0) if self.position >= self._stop - 1e-9 else 0.0
+        is_stopped = not OPEN_STOP + 1e-9 < self.position < self._stop - 1e-9
+        pressing = max(goal - self._stop, OPEN_STOP - goal, 0.0) if is_stopped else 0.0
         return holding + MOVING_MA * abs(self.velocity) + CONTACT_MA * pressing

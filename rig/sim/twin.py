@@ -7,10 +7,12 @@ import os
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 os.environ.setdefault("MUJOCO_GL", "disable")  # we draw it ourselves, so look for no OpenGL
 import mujoco
 
+from rig.helpers import config
 from rig.sim import vendor_model
 from rig.sim.scene import OBJECTS, Object, ObjectState, Phase, Scene
 from rig.sim.servo import MA_PER_UNIT, OPEN, Servo
@@ -30,8 +32,12 @@ CONTACT_S = 0.004  # MuJoCo's contacts soften with the mass, and a light object 
 
 
 class Twin:
-    def __init__(self, name: str | None = None, thing: Object | None = None) -> None:
-        """`thing` takes the place of the object that has this name."""
+    def __init__(
+        self, name: str | None = None, thing: Object | None = None, slack: ArrayLike = 0.0
+    ) -> None:
+        """`thing` takes the place of the object that has this name. `slack` is the degrees of
+        command by which the fingers lag the vendor's model: one figure, or four."""
+        self._slack = np.r_[0, 0, 0, np.ones(4) * slack] / config.JOINT_LIMITS_DEG
         self.model = mujoco.MjModel.from_xml_string(
             vendor_model.upright(_object_xml(thing or OBJECTS[name]) if name else "")
         )
@@ -50,7 +56,7 @@ class Twin:
 
     def move(self, positions: np.ndarray, dt: float) -> None:
         """Run for `dt` seconds with the actuators here, each 0 open to 1 closed."""
-        self.data.ctrl = vendor_model.controls(positions)
+        self.data.ctrl = vendor_model.controls(positions - self._slack)
         mujoco.mj_step(self.model, self.data, round(dt / vendor_model.STEP_S))
         self._look(dt)
 

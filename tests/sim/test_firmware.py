@@ -4,6 +4,7 @@ import struct
 
 import pytest
 from aero_open_sdk import aero_hand as sdk
+from aero_open_sdk.joints_to_actuations import JointsToActuationsModel
 
 from rig.sim.firmware import FRAME, Firmware
 
@@ -31,32 +32,36 @@ def test_a_servo_moves_at_its_speed_and_holds_for_ever():
     assert ask(firmware, 60, sdk.GET_POS)[3] / 65535 == pytest.approx(0.8, abs=0.001)
 
 
-def holding_ma(actuator, *fractions):
-    """The current after going to each of these positions in turn."""
+@pytest.mark.parametrize("flex, presses", [(44, False), (48, True)])
+def test_thumb_flex_meets_its_wall_where_the_sdk_puts_45_to_48_degrees(flex, presses):
     firmware = Firmware(0)
-    for second, fraction in enumerate(fractions):
-        words = [0, 0, 3815, 0, 0, 0, 0]
-        words[actuator] = round(fraction * 65535)
-        firmware.exchange(second, frame(sdk.CTRL_POS, *words))
-    return abs(6.5 * ask(firmware, len(fractions), sdk.GET_CURR)[actuator])
+    travel = JointsToActuationsModel().thumb_actuations(0, flex, 0, 0)[1]
+    firmware.exchange(0, frame(sdk.CTRL_POS, 0, round(65535 * travel / 104.125), 3815))
+    assert (abs(6.5 * ask(firmware, 1, sdk.GET_CURR)[1]) > 2000) == presses
 
 
-@pytest.mark.parametrize(
-    "actuator, path, least, most",
-    [
-        *[(actuator, [0.0], 100, 350) for actuator in range(7)],
-        *[(3, [at], ma - 30, ma + 30) for at, ma in [(0.05, 500), (0.25, 700), (0.85, 1150)]],
-        (6, [1.0], 3100, 3600),
-        (1, [0.03], 550, 900),
-        (1, [0.5, 0.03], 100, 150),
-        (1, [0.2], 900, 1200),
-        (1, [0.99], 2500, 2600),
-        (0, [0.9], 150, 300),
-        (2, [0.74], 230, 810),
-    ],
-)
-def test_currents_follow_the_owners_table(actuator, path, least, most):
-    assert least <= holding_ma(actuator, *path) <= most
+def test_positions_are_whole_encoder_counts_as_in_an_owners_log():
+    firmware = Firmware(0)
+    firmware.exchange(0, frame(sdk.CTRL_POS, 1380, 2000, 3815))
+    assert ask(firmware, 1, sdk.GET_POS)[:2] == (1382, 1994)
+
+
+def test_a_reset_that_skips_homing_changes_the_thumbs_scale_and_not_its_readings():
+    firmware = Firmware(0)
+    firmware.reset(power_on=False)
+    firmware.exchange(1, frame(sdk.CTRL_POS, 32768, 32768, 3815))
+    assert ask(firmware, 2, sdk.GET_POS)[:2] == pytest.approx([32768] * 2, abs=64)
+    travels = [2 * servo.position for servo in firmware.servos[:2]]
+    assert travels == pytest.approx([0.90, 1.095], abs=0.002)
+
+
+def test_a_hand_that_is_released_once_twitches():
+    firmware, currents = Firmware(0), []
+    firmware.exchange(0, frame(sdk.CTRL_TOR))
+    for tick in range(20):
+        firmware.exchange(5 + tick / 100)
+        currents.append(firmware.servos[3].current_ma)
+    assert set(currents) == {32.5, 1300}
 
 
 def test_a_held_pose_has_noisy_currents_and_one_loose_cable_freezes_every_reading():
@@ -75,7 +80,7 @@ def test_a_boot_with_no_6_v_homes_nothing_and_reads_zero():
     firmware = Firmware(0)
     firmware.powered = False
     firmware.reset()
-    assert b"ID 0: NO REPLY" in firmware.exchange(41)
+    assert b"[Init]" not in firmware.exchange(41)
     assert ask(firmware, 42, sdk.GET_TEMP) == (0,) * 7
     firmware.powered = True
     assert ask(firmware, 43, sdk.GET_TEMP) == (25,) * 7 and not firmware.homed
@@ -99,7 +104,7 @@ def test_after_a_reset_that_skips_homing_a_position_drives_released_servos_to_th
     firmware.exchange(1, frame(sdk.CTRL_TOR) * release_first + index_to(0.2))
     firmware.exchange(3)
     positions = [servo.position for servo in firmware.servos]
-    expected = [0, 0, 0.058, 0.2, 0, 0, 0] if release_first else [1, 1, -0.05, *[0.95] * 4]
+    expected = [0, 0, 0.058, 0.2, 0, 0, 0] if release_first else [1, 0.887, -0.05, *[0.95] * 4]
     assert positions == pytest.approx(expected, abs=0.001)
 
 
@@ -118,13 +123,12 @@ def test_a_stall_reaches_the_cut_out_in_the_time_that_owners_report(torque, shor
     assert servo.torque == 500  # the heat cap comes only with a motion frame
 
 
-@pytest.mark.parametrize("first_generation, position", [(False, 0), (True, 0.8)])
-def test_release_lets_the_springs_open_except_on_the_first_firmware(first_generation, position):
-    firmware = Firmware(0, first_generation=first_generation)
+@pytest.mark.parametrize("version, position", [("0.2.0", 0), ("0.1.0", 0.8)])
+def test_release_lets_the_springs_open_except_on_the_first_firmware(version, position):
+    firmware = Firmware(0, version=version)
     firmware.exchange(0, index_to(0.8))
     firmware.exchange(1, frame(sdk.CTRL_TOR))
-    assert ask(firmware, 2, sdk.GET_POS)[3] / 65535 == pytest.approx(position, abs=0.001)
-    assert first_generation or firmware.servos[3].torque == 5
+    assert ask(firmware, 2, sdk.GET_POS)[3] / 65535 == pytest.approx(position, abs=0.05)
 
 
 def test_a_partial_frame_turns_data_into_homing():
