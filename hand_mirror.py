@@ -35,7 +35,7 @@ from rig.ui.panel import Panel
 # In the order in which they are asked for: the channels, the movement, and the robot's version.
 MOVEMENTS = (
     ([3, 4, 5, 6], "Open your hand wide, then make a fist", poses.NAMED["fist"]),
-    ([0], "Spread your thumb wide, then lay it beside your index finger", (3, 52, 0, 0, 0, 0, 0)),
+    ([0], "Spread your thumb wide, then lay it beside your index finger", (3, 44, 0, 0, 0, 0, 0)),
     ([1], "Swing your thumb across your palm, and back out flat", (95, 40, 0, 0, 0, 0, 0)),
     ([2], "Straighten your thumb, then curl it tightly", (20, 15, 60, 0, 0, 0, 0)),
 )

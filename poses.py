@@ -31,7 +31,7 @@ NAMED = {
     "pinch_index": (64, 26, 33, 51, 0, 0, 0),
     "pinch_middle": (75, 42, 24, 0, 51, 0, 0),
     "pinch_ring": (94, 40, 19, 0, 0, 54, 0),
-    "pinch_little": (98, 51, 11, 0, 0, 0, 50),
+    "pinch_little": (98, 44, 6, 0, 0, 0, 44),
 }
 PINCHES = ("pinch_index", "pinch_middle", "pinch_ring", "pinch_little")
 

@@ -17,7 +17,8 @@ from rig.vision.setup import VisionSettings, camera_number, open_source, open_tr
 CAMERAS_TO_TRY = 4
 UNKNOWN_POWER = (
     "The readings stand still. A released hand's may, but so do they if 6 V is off or a servo's "
-    "cable is loose, so neither power nor temperature is confirmed."
+    "cable is loose, so neither power nor temperature is confirmed. If USB went in before 6 V was "
+    "on, run hand_mirror.py --home."
 )
 
 

@@ -210,10 +210,10 @@ def offering_homing(connect: Callable[[bool], T]) -> T:
     """`connect` takes whether to home the hand first."""
     try:
         return connect(False)
-    except NotHomed:
+    except NotHomed as error:
         if not has_terminal():
             raise
-        print("This hand started with no 6 V, so it has not been homed. Homing moves every joint.")
+        print(f"{error.reason} Homing moves every joint.")
         print("Clear the space around it. Home it now? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise

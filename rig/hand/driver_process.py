@@ -133,7 +133,10 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
         if settings.sim:
             from rig.sim.twin import Twin  # a real hand needs no MuJoCo
 
-            twin, emulator = Twin(settings.object), cleanup.enter_context(Emulator())
+            twin, emulator = (
+                Twin(settings.object, slack=settings.slack),
+                cleanup.enter_context(Emulator()),
+            )
             emulator.firmware.twin = twin
             unit, key = ports.Unit(emulator.port, None), "emulator"
         else:
@@ -147,11 +150,12 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
             settings.torque_caps,
         )
         cleanup.callback(driver.close_port)
-        driver.connect(settings.home, lambda: parent.gone)
-        ranges = "the default safe range" if profile.thumb_range is None else "its own safe range"
+        driver.connect(settings.home, lambda: parent.gone, settings.look_only)
+        thumb_range = profile.thumb_range
+        ranges = "the default safe range" if thumb_range is None else "its own safe range"
         if settings.thumb_range:
-            profile = profile._replace(thumb_range=np.array(settings.thumb_range))
-        driver.start(settings.slew, profile)
+            thumb_range = np.array(settings.thumb_range)
+        driver.start(settings.slew, thumb_range)
         name = "the simulated hand" if settings.sim else f"the hand on {unit.port}"
         greeting: dict[str, Any] = {"key": key, "description": f"{name}, with {ranges}"}
         greeting["side"] = driver.side

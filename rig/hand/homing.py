@@ -1,6 +1,6 @@
-"""Remember that a hand started without 6 V, and so was never homed.
+"""Tell whether a hand is as homing left it, and remember if it is not.
 
-The hand shows this only until 6 V is switched on, which usually happens between two of our runs.
+The firmware does not say, and most of the evidence is gone by our next run.
 """
 
 import hashlib
@@ -8,16 +8,75 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
+from rig.hand.link import FLASH
 from rig.hand.ports import Unit
 from rig.hand.profiles import settings_folder
+from rig.hand.state import Telemetry
+from rig.helpers import config
+
+NO_POWER = "This hand started with no 6 V, so it has not been homed."
+RESET = "This hand's board was reset with no homing, which puts its thumb a tenth out of scale."
+OLD_FIRMWARE = (
+    f"This hand's firmware is older than v0.2.0, which puts its thumb 10° off. {FLASH}. Then run "
+    "hand_mirror.py --home."
+)
+
+# Encoder counts across abd's range and flex's, after homing and after a reset that skipped it.
+HOMED_SPANS, RESET_SPANS = (1138, 1183), (1025, 1296)
+READINGS_FOR_PROOF = 5  # one in 57 fits a span by chance
+NEAR_OPEN_DEG = 10.0  # where nothing that the hand holds could be in its way
+STRAINED_MA = 0.9 * config.GENTLE_TORQUE * config.MA_PER_UNIT
+
+
+class ThumbScale:
+    """Shows a reset that nobody saw: a position is whole encoder counts, scaled by their span."""
+
+    def __init__(self) -> None:
+        self._telling: set[tuple[int, int]] = set()
+
+    def is_wrong(self, words: list[int]) -> bool:
+        for actuator, word in enumerate(words[: len(HOMED_SPANS)]):
+            if not _fits(word, RESET_SPANS[actuator]):
+                self._telling.clear()
+            elif not _fits(word, HOMED_SPANS[actuator]):
+                self._telling.add((actuator, word))
+        return len(self._telling) >= READINGS_FOR_PROOF
+
+
+def _fits(word: int, span: int) -> bool:
+    return round(word * span / 65535) * 65535 // span == word
+
+
+class FirstArming:
+    """At low torque, a joint that strains as it opens shows that its servo's zero is wrong."""
+
+    def __init__(self) -> None:
+        self._armed_s, self._strained_s = 0.0, np.zeros(config.N_JOINTS)
+
+    @property
+    def is_over(self) -> bool:
+        return self._armed_s >= config.GENTLE_S and not self._strained_s.any()
+
+    def problem(self, sent: np.ndarray, telemetry: Telemetry, dt: float) -> str:
+        opens = (telemetry.joints > sent + config.ENTRY_STEP_DEG) | (sent < NEAR_OPEN_DEG)
+        self._strained_s = (self._strained_s + dt) * (opens & (telemetry.currents > STRAINED_MA))
+        self._armed_s += dt
+        if self._strained_s.max() < config.OVERCURRENT_S:
+            return ""
+        joint = config.JOINTS[self._strained_s.argmax()]
+        return f"This hand's {joint} strains as it opens, so it is jammed or has not been homed."
 
 
 class HomingRecord:
-    """One empty file for each unit that needs homing."""
+    """One file for each unit that needs homing, which holds the reason."""
 
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
-        self._needed = self._path().exists()
+        self._needed = ""
+        with suppress(OSError):
+            self._needed = self._path().read_text("utf-8", "replace") or NO_POWER
 
     def _path(self) -> Path:
         # Plugging USB in again homes the hand, and gives the port's device file a new time. A
@@ -30,15 +89,16 @@ class HomingRecord:
         return settings_folder() / "not-homed" / name
 
     @property
-    def needed(self) -> bool:
+    def needed(self) -> str:
+        """Why; or nothing."""
         return self._needed
 
     @needed.setter
-    def needed(self, needed: bool) -> None:
+    def needed(self, needed: str) -> None:
         self._needed, path = needed, self._path()
         with suppress(OSError):  # the message has told the operator, whether or not this is kept
             if needed:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.touch()
+                path.write_text(needed, "utf-8")
             else:
                 path.unlink()

@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 from aero_open_sdk import aero_hand as sdk
+from aero_open_sdk.aero_hand_constants import AeroHandConstants
 
 from rig.hand.ports import Port
 from rig.hand.state import Telemetry
@@ -13,9 +14,13 @@ from rig.helpers import UserError, config
 
 FIRST_READINGS_S = 0.2  # a board that has just booted answers before it has read the servos
 TEMPERATURE_EVERY = 4  # polls
-OLD_FIRMWARE = (
-    "This hand's firmware ignores torque commands, so it could never be released. Flash v0.2.0 or "
-    "later (run aero-open-gui, then Upload Firmware), and try again."
+FLASH = "Flash v0.2.0 or later (run aero-open-gui, then Upload Firmware)"
+CANNOT_RELEASE = (
+    f"This hand's firmware ignores torque commands, so it could never be released. {FLASH}, and "
+    "try again."
+)
+ACTUATION_RANGE = np.array(
+    [AeroHandConstants.actuation_lower_limits, AeroHandConstants.actuation_upper_limits]
 )
 
 
@@ -45,7 +50,16 @@ class Link:
         """One attempt to align, check and cap the hand. A UserError names what is wrong with it."""
         self.wire.align(quiet_s)
         self.read_all()
-        for actuator, cap in enumerate(torque_caps):
+        self.cap_torque(torque_caps)
+        patience = waiting(self._clock, FIRST_READINGS_S)
+        while not self.telemetry.temperatures.any():
+            if not next(patience, False):
+                raise NoPower
+            self.wire.wait(1 / config.DRIVER_HZ)
+            self.read_all()
+
+    def cap_torque(self, caps: Sequence[int]) -> None:
+        for actuator, cap in enumerate(caps):
             try:
                 echo = self._hand.set_torque(actuator, cap)
             except Reset:
@@ -53,16 +67,17 @@ class Link:
             except LinkError:
                 self.read_all()  # it still answers other requests, so the link is not at fault
                 if actuator == 0:
-                    raise UserError(OLD_FIRMWARE) from None
+                    raise UserError(CANNOT_RELEASE) from None
                 raise
             if list(echo.values()) != [actuator, cap]:
                 raise LinkError("the hand did not accept the torque cap")
-        patience = waiting(self._clock, FIRST_READINGS_S)
-        while not self.telemetry.temperatures.any():
-            if not next(patience, False):
-                raise NoPower
-            self.wire.wait(1 / config.DRIVER_HZ)
-            self.read_all()
+
+    def position_words(self) -> list[int]:
+        """The newest reading of positions, as the firmware sent it."""
+        lowest, highest = ACTUATION_RANGE
+        return (
+            np.rint((self._actuations - lowest) / (highest - lowest) * 65535).astype(int).tolist()
+        )
 
     def home(self) -> None:
         self._hand.send_homing(config.HOMING_TIMEOUT_S)
@@ -90,7 +105,8 @@ class Link:
 
     def read_joints(self) -> None:
         # The SDK's model is linear, so it takes degrees as well as radians.
-        joints = self._hand.actuations_to_joints_model.hand_joints(self._hand.get_actuations())
+        self._actuations = self._hand.get_actuations()
+        joints = self._hand.actuations_to_joints_model.hand_joints(self._actuations)
         self.telemetry.joints = np.clip(joints, 0, config.JOINT_LIMITS_DEG)
 
     def _read_currents(self) -> None:

@@ -16,8 +16,8 @@ SETTLE_S = 0.4
 SAMPLES = 7  # currents are judged by the median of this many, so one spike decides nothing
 THUMB = slice(0, 3)
 REST = poses.DEFAULT_SAFE_RANGE[0]
-# Not on to the end stops: we are looking for what is in the way before them.
-SWEEP_ENDS = np.minimum(poses.FULL_TRAVEL_DEG, np.subtract(config.JOINT_LIMITS_DEG, 2))[THUMB]
+# We look for what is in the way before the end stops, and before flex's wall.
+SWEEP_ENDS = np.r_[poses.DEFAULT_SAFE_RANGE[1, :2], poses.FULL_TRAVEL_DEG[2]]
 REHOME = "It looks badly homed: clear the space around it, run with --home, and probe again."
 
 

@@ -8,16 +8,15 @@ import numpy as np
 import platformdirs
 
 from rig.files import replacing
-from rig.helpers import UserError, config, mapping
+from rig.helpers import UserError, config, mapping, poses
 
 VERSION = 1
 THUMB_JOINTS = config.JOINTS[:3]
-MOST_SLACK_DEG = 20
 
 
 class Profile(NamedTuple):
     thumb_range: np.ndarray | None = None  # (3, 2) degrees; None for the default
-    # Degrees of command that each finger needs beyond the vendor's model, index to little.
+    # Stored profiles may hold it, so it is kept. The driver finds slack by touch.
     finger_slack: tuple[float, ...] = (0.0,) * 4
 
 
@@ -76,13 +75,17 @@ def _profile(where: str, profile: object) -> Profile:
     if not isinstance(profile, dict):
         raise UserError(f"{where} must hold {', '.join(THUMB_JOINTS)}, in {{ }}.")
     mapping.check_fields(where, profile, (*THUMB_JOINTS, "finger_slack"))
-    ends = [mapping.read_numbers(where, joint, profile.get(joint), 2) for joint in THUMB_JOINTS]
+    ranges = zip(THUMB_JOINTS, poses.default_thumb_range().tolist(), strict=True)
+    if missing := [f'"{joint}": {ends}' for joint, ends in ranges if joint not in profile]:
+        raise UserError(
+            f"{where} lacks part of the thumb's range. For the default, add {', '.join(missing)}. "
+            "Or delete that hand's entry, and run hand_mirror.py --probe."
+        )
+    ends = [mapping.read_numbers(where, joint, profile[joint], 2) for joint in THUMB_JOINTS]
     for joint, (low, high), limit in zip(THUMB_JOINTS, ends, config.JOINT_LIMITS_DEG, strict=False):
         if not 0 <= low <= high <= limit:
             raise UserError(
                 f'{where}: "{joint}" must be [lowest, highest], within 0 to {limit:.0f}.'
             )
     slack = mapping.read_numbers(where, "finger_slack", profile.get("finger_slack", [0] * 4), 4)
-    if not 0 <= min(slack) <= max(slack) <= MOST_SLACK_DEG:
-        raise UserError(f'{where}: "finger_slack" must be degrees from 0 to {MOST_SLACK_DEG}.')
     return Profile(np.array(ends), tuple(slack))

@@ -21,6 +21,12 @@ ARRAYS = ("sent", "joints", "currents", "temperatures")
 class NotHomed(UserError):
     """The hand must be homed before it is driven."""
 
+    REMEDY = "Clear the space around it, and run hand_mirror.py --home (in Python, home=True)."
+
+    @property
+    def reason(self) -> str:
+        return str(self).removesuffix(self.REMEDY).strip()
+
 
 class Command(StrEnum):
     FOLLOW = "follow"  # one target of a stream
@@ -41,6 +47,7 @@ class Settings:
     slew: float = config.DEFAULT_SLEW
     home: bool = False
     object: str | None = None  # for the twin to hold
+    slack: tuple[float, ...] = (0.0,) * 4  # degrees, of the twin's fingers. The driver is not told
     torque_caps: tuple[int, ...] = TORQUE_CAPS
     thumb_range: list[list[float]] | None = None  # in place of the unit's profile, to probe it
     look_only: bool = False  # stop after the handshake: even a release would move the hand

@@ -48,7 +48,8 @@ class Reset(LinkError):
         super().__init__("the hand's board was reset")
         side = re.search(rb"(LEFT|RIGHT)_HAND", text)
         self.side = side[1].decode().lower() if side else None
-        self.homes = b"Power-on" in text
+        self.homes, self.skips_homing = b"Power-on" in text, b"skipping" in text
+        self.is_old_firmware = b"[Init]" in text or b"Auto Homing" in text  # up to v0.1.4
 
 
 def waiting(clock: Clock, seconds: float) -> Iterator[bool]:
@@ -162,7 +163,7 @@ class Wire:
 
     def _receive(self, at_least: int) -> None:
         self._read_port(at_least)
-        if b"[BOOT]" in self._received:
+        if b"[BOOT]" in self._received or b"[Init]" in self._received:
             for _ in waiting(self._clock, BOOT_LINES_S):
                 self._read_port(1)
             text, self._received = self._received, b""

@@ -6,7 +6,7 @@ from itertools import zip_longest
 import cv2
 import numpy as np
 
-from rig.hand.self_collision import SelfCollision
+from rig.hand.self_collision import nearest_free
 from rig.hand.state import Status
 from rig.helpers import config, landmarks, poses
 from rig.sample import Sample
@@ -46,11 +46,9 @@ WORST_FIRST = ("fault", "hot", "stalled", "released", "no hand")
 WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "robot relaxed"}
 
 
-def headline(
-    samples: list[Sample], panel: Panel, robots: list[Status], torque_key: str
-) -> tuple[str, str]:
+def headline(samples: list[Sample], panel: Panel, robots: list[Status]) -> tuple[str, str]:
     """The state in a word or two, and what lies behind it. Of two hands, that of the worse off."""
-    states = [_state(s, panel, robot, torque_key) for s, robot in zip_longest(samples, robots)]
+    states = [_state(s, panel, robot) for s, robot in zip_longest(samples, robots)]
     if states[0] == states[-1]:
         return states[0]
     order = list(reversed(WORST_FIRST))
@@ -59,19 +57,22 @@ def headline(
         key=lambda item: (order.index(item[1][0]) if item[1][0] in order else -1, item[1][1]),
     )
     if state in WORST_FIRST[:-1] and any(not robot.is_latched for robot in robots):
-        reason = reason.replace(
-            f"{torque_key} re-arms", f"{torque_key} releases both, then re-arms"
-        )
+        reason = reason.replace("SPACE re-arms", "SPACE releases both, then re-arms")
     return state, f"{side}: {reason}"
 
 
-def _state(sample: Sample, panel: Panel, robot: Status | None, torque_key: str) -> tuple[str, str]:
+def _state(sample: Sample, panel: Panel, robot: Status | None) -> tuple[str, str]:
     if robot and robot.is_latched:
-        return robot.state, f"{robot.message}. {torque_key} re-arms"
+        return robot.state, f"{robot.message}. SPACE re-arms"
     if sample.problem:
         doing = WHILE_LOST.get(robot.state) if robot else None
         return "no hand", sample.problem + (f" ({doing})" if doing else "")
     return panel.activity or "following", robot.message if robot else ""
+
+
+def _at_rest(joints: np.ndarray) -> Scene:
+    """Where the robot would end up."""
+    return Scene.estimate(nearest_free(joints, poses.DEFAULT_SAFE_RANGE[0].tolist()).joints)
 
 
 class View:
@@ -79,8 +80,6 @@ class View:
         self.scale, self._title = scale, title
         self._side = "right"
         self._camera_box, *self._robot_boxes = BOXES[hands]
-        self._guards = [SelfCollision(*poses.DEFAULT_SAFE_RANGE) for _ in range(hands)]
-        self._poses = [poses.DEFAULT_SAFE_RANGE[0]] * hands
         self._font = cv2.FontFace("sans")
         self._canvas = np.empty((round(HEIGHT * scale), round(WIDTH * scale), 3), np.uint8)
         self._box((0, 0, WIDTH, HEIGHT), BACKGROUND)
@@ -159,13 +158,13 @@ class View:
 
     def _robot(self, number: int, sample: Sample, panel: Panel, robot: Status | None) -> None:
         if panel.joints is not None:
-            scene, caption = self._at_rest(number, panel.joints), "copy this"
+            scene, caption = _at_rest(panel.joints), "copy this"
         elif robot and robot.twin:
             scene, caption = robot.twin, "physics twin"
         elif robot:
             scene, caption = Scene.estimate(robot.joints), "robot, as measured"
         else:
-            scene, caption = self._at_rest(number, poses.to_joints(sample.channels)), "robot"
+            scene, caption = _at_rest(poses.to_joints(sample.channels)), "robot"
         x, y, width, height = box = self._robot_boxes[number]
         draw_robot(self._area(box), scene, mirrored=self._side == "right")
         if self._robot_boxes[1:]:
@@ -190,11 +189,6 @@ class View:
                 weight=700,
                 width=width - 12,
             )
-
-    def _at_rest(self, number: int, joints: np.ndarray) -> Scene:
-        """Where the robot would end up."""
-        self._poses[number] = self._guards[number].nearest_free(joints, self._poses[number][:3])
-        return Scene.estimate(self._poses[number])
 
     def _bars(self, panel: Panel) -> None:
         height = 13 / max(len(panel.bars), 1)

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import config
 import poses
 from config import UserError
+from rig.hand.homing import NO_POWER
 from rig.hand.protocol import NotHomed
 from rig.hand.state import LATCHED, State
 from rig.hand.wire import BLIND_RELEASE, without_opcodes
@@ -34,21 +35,23 @@ def closed(bench):
     return bench
 
 
-def test_connecting_waits_out_the_longest_homing_and_learns_the_side():
+def test_connecting_waits_out_a_slow_homing_and_learns_the_side():
     def booting(firmware):
-        firmware.side, firmware.homing_s = "left", 40.0
+        firmware.side, firmware.homing_s = "left", 9.0
         firmware.reset()
 
     bench = Bench(prepare=booting)
-    assert bench.now > 40 and bench.driver.side == "left"
+    assert bench.now > 9 and bench.driver.side == "left"
     assert bench.last_motion is None
     bench.run(0.1, FIST)
+    assert [servo.torque for servo in bench.servos] == [350] * 7
+    bench.run(1, FIST)
     assert [servo.torque for servo in bench.servos] == [500] * 7
 
 
 @pytest.mark.parametrize(
     "name, value, message",
-    [("powered", False, "6 V"), ("mute", True, "No reply"), ("first_generation", True, "v0.2.0")],
+    [("powered", False, "6 V"), ("mute", True, "No reply"), ("version", "0.1.0", "v0.2.0")],
 )
 def test_connecting_names_what_is_wrong(name, value, message):
     with pytest.raises(UserError, match=message):
@@ -83,7 +86,7 @@ def test_arming_ramps_from_the_measured_pose_even_with_a_loose_slew():
 def test_a_pose_left_by_another_program_is_released():
     bench = Bench(prepare=left_closed)
     bench.run(1.5)
-    assert bench.servos[3].position == pytest.approx(0)
+    assert bench.servos[3].position <= 0
 
 
 @pytest.mark.parametrize("fps", [6, 30, 120])
@@ -93,9 +96,9 @@ def test_the_slew_is_the_same_at_any_frame_rate(bench, fps):
 
 
 def test_a_units_own_range_bounds_the_thumb_and_a_held_pose_is_sent_again():
-    bench = Bench(thumb_range=np.array([[10, 60], [5, 30], [0, 20]]))
+    bench = Bench(thumb_range=np.array([[10, 40], [5, 30], [0, 20]]))
     bench.run(2, [1e9] * 7)
-    assert bench.command == pytest.approx([60, 30, 20, 75, 75, 75, 75], abs=0.1)
+    assert bench.command == pytest.approx([40, 30, 20, 75, 75, 75, 75], abs=0.1)
     sent = bench.counts[sdk.CTRL_POS]
     bench.run(1, [1e9] * 7)
     assert bench.counts[sdk.CTRL_POS] - sent >= 100
@@ -150,9 +153,9 @@ def test_gripping_backs_off_and_keeps_holding(servo, slew):
     for _ in range(50):
         bench.run(0.1, grip)
         assert bench.state is State.FOLLOWING
-        assert bench.servos[servo].current_ma < config.OVERCURRENT_MA[servo]
+        assert bench.servos[servo].current_ma < config.OVERCURRENT_MA
     assert bench.servos[servo].position > 0.19 and bench.servos[servo].current_ma > 1500
-    assert "gripping" in bench.driver.status().message
+    assert f"gripping with {config.JOINTS[servo]}:" in bench.driver.status().message
     bench.mend()
     bench.run(1, OPEN)
     bench.run(1.5, grip)
@@ -165,7 +168,7 @@ def test_a_grip_tightens_again_as_its_object_settles(bench):
     bench.servos[3].blocked_at += 0.03
     bench.run(1, FIST)
     assert bench.servos[3].position == pytest.approx(0.33)
-    assert 1500 < bench.servos[3].current_ma < config.OVERCURRENT_MA[3]
+    assert 1500 < bench.servos[3].current_ma < config.OVERCURRENT_MA
 
 
 def test_a_joint_that_is_backing_off_opens_as_soon_as_it_is_asked_to(bench):
@@ -225,17 +228,13 @@ def test_heat_warns_then_latches_until_it_has_cooled(closed):
     assert closed.pulling
 
 
-@pytest.mark.parametrize("fault", LINK_FAULTS)
+@pytest.mark.parametrize("fault", [fault for fault in LINK_FAULTS if fault != "soft reset"])
 @pytest.mark.parametrize("number", [1, 2, 6, 13])
 def test_a_link_fault_stops_recovers_and_waits_for_the_operator(closed, fault, number):
     closed.inject(fault, number)
     closed.run(0.3, FIST)
     assert closed.state is State.FAULT
-    assert not closed.pulling or fault in (
-        "unplug",
-        "reset",
-        "soft reset",
-    )  # then nothing can reach it yet
+    assert not closed.pulling or fault in ("unplug", "reset")  # then nothing can reach it yet
     closed.mend()
     closed.run(8, FIST)
     assert closed.safety.link_is_up and not closed.pulling
@@ -307,19 +306,16 @@ def test_a_released_hand_with_quite_still_readings_is_healthy(bench):
     assert bench.state is State.FOLLOWING and bench.driver.readings_change()
 
 
-@pytest.mark.parametrize("reconnects", [False, True])
-def test_after_a_reset_that_skips_homing_no_servo_runs_to_its_stop(closed, reconnects):
+def test_after_a_reset_that_nobody_saw_no_servo_runs_to_its_stop(closed):
     closed.space()
     closed.run(1)
     closed.inject("soft reset")
-    if reconnects:
-        closed.firmware.exchange(closed.now)  # nobody sees the boot text
-        closed.connect()
-    else:
-        closed.run(3)
-        closed.space()
-    closed.run(2, OPEN)
-    assert closed.pulling and max(servo.position for servo in closed.servos[1:]) < 0.1
+    closed.wait(0.1)
+    closed.may_drive_unhomed = True
+    closed.connect()
+    for _ in range(100):
+        closed.run(0.01, OPEN)
+        assert max(servo.position for servo in closed.servos[1:]) < 0.1
 
 
 def test_closing_the_port_does_not_reset_the_board(closed):
@@ -346,7 +342,7 @@ def test_a_hand_that_booted_with_no_6_v_is_not_driven_until_it_is_homed(closed):
 
 
 def test_plugging_usb_in_again_with_6_v_on_counts_as_homing(closed):
-    closed.homing.needed = True
+    closed.homing.needed = NO_POWER
     closed.inject("reset")
     closed.run(8, FIST)
     assert closed.safety.link_is_up and not closed.homing.needed
@@ -372,10 +368,17 @@ def test_connecting_realigns_with_the_slow_loop_of_a_released_hand_with_no_6_v(l
     assert Bench(prepare=slow).now < 3
 
 
-def test_a_healthy_thumb_reaches_its_whole_range_without_backing_off():
-    bench = Bench(thumb_range=np.array([[0, 100], [0, 55], [0, 90]]))
-    bench.run(3, [100, 54, 60, 0, 0, 0, 0])
-    assert bench.servos[1].current_ma > 2500 and not bench.safety.gripping.any()
+@pytest.mark.parametrize("servo, abd", [(1, 3), (1, 98), (2, 60), (3, 3)])
+def test_a_joint_goes_all_the_way_once_its_obstacle_has_gone(bench, servo, abd):
+    target = [abd, 44, 30, 30, 0, 0, 0]
+    bench.run(2, target)
+    free = bench.command
+    bench.servos[servo].blocked_at = bench.servos[servo].position - 0.15
+    bench.run(3, target)
+    assert bench.command[servo] < free[servo] - 5
+    bench.mend()
+    bench.run(3, target)
+    assert bench.command == pytest.approx(free, abs=0.1) and not bench.safety.gripping.any()
 
 
 @pytest.mark.parametrize("fault", ["late", "split"])

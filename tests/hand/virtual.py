@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import serial
@@ -15,8 +16,9 @@ from aero_open_sdk import aero_hand as sdk
 import config
 import poses
 from config import UserError
+from rig.hand import motion, self_collision
 from rig.hand.driver import Driver
-from rig.hand.profiles import Profile
+from rig.hand.self_collision import Free
 from rig.hand.state import LATCHED
 from rig.sim.firmware import Firmware
 from rig.sim.scene import OBJECTS
@@ -71,9 +73,7 @@ class VirtualPort:
 
 
 class Bench:
-    def __init__(
-        self, slew=config.DEFAULT_SLEW, thumb_range=None, prepare=lambda firmware: None, slack=0
-    ):
+    def __init__(self, slew=config.DEFAULT_SLEW, thumb_range=None, prepare=lambda firmware: None):
         self.now, self.slew = 0.0, slew
         self.plugged, self.plug_count, self.cut_next_write, self.torn = True, 0, None, False
         self.limits = poses.safe_range(thumb_range)
@@ -81,19 +81,19 @@ class Bench:
         self.counts = Counter()
         self.last_motion = None  # opcode
         self.command, self.commanded_at, self.released_at = None, None, None
-        self.may_home, self.words = False, None
+        self.may_home, self.may_drive_unhomed, self.words = False, False, None
         self.firmware = Firmware(self.now)
         self.firmware.on_frame = self._referee
         self.servos = self.firmware.servos
         prepare(self.firmware)
-        self.homing = SimpleNamespace(needed=False)
-        self._profile = Profile(thumb_range, (slack,) * 4)
+        self.homing = SimpleNamespace(needed="")
+        self._thumb_range = thumb_range
         self.connect()
 
     def connect(self, home=False):
         self.driver = Driver(self._open, lambda: self.now, self.homing)
         self.driver.connect(home)
-        self.driver.start(self.slew, self._profile)
+        self.driver.start(self.slew, self._thumb_range)
         self.safety = self.driver.safety
 
     def _open(self):
@@ -116,10 +116,12 @@ class Bench:
 
     def _judge_position(self, now, joints):
         assert self.safety.state not in LATCHED
-        assert self.firmware.homed
+        assert self.firmware.homed or self.may_drive_unhomed
         in_step = self.firmware._torque_commands or self.command is not None
         assert in_step, "the first position since connecting or a reset must follow a release"
-        assert all(caps[1] == config.TORQUE_CAP for caps in self.firmware.caps)
+        assert all(
+            caps[1] in (config.GENTLE_TORQUE, config.TORQUE_CAP) for caps in self.firmware.caps
+        )
         assert (joints > -ROUNDING_DEG).all() and (joints < RANGES + ROUNDING_DEG).all()
         if self.command is None:
             before = joints_of([cached[sdk.GET_POS] / 65535 for cached in self.firmware.cache])
@@ -159,6 +161,11 @@ class Bench:
             self.driver.tick()
             self.now = max(self.now, min(tick_at, frame_at, end))
             self._ticked()
+
+    def wait(self, seconds):
+        """With no driver: whatever the board prints is lost."""
+        self.now += seconds
+        self.firmware.exchange(self.now)
 
     def _ticked(self):
         pass
@@ -204,22 +211,33 @@ class Bench:
             servo.temperature_c = 30.0
 
 
+class Unguarded:
+    """In place of rig.hand.self_collision."""
+
+    Barrier = staticmethod(lambda *_: SimpleNamespace(limit=lambda _, goal, *__: goal))
+    nearest_free = staticmethod(lambda target, _: Free(target.copy(), np.zeros(4)))
+    clearance = staticmethod(lambda _: math.inf)
+
+
 class Replay(Bench):
     """What reaches the port also drives the vendor's model directly, as if servos had no limits.
+    No contact comes back as current, so this is also a hand whose currents hide every touch.
 
-    `error` is degrees by which each of this unit's joints differs from the model's, and `slack`
-    is what its profile says of its fingers.
+    `error` is degrees by which each of this unit's joints differs from the model's.
     """
 
-    def __init__(self, slew=config.DEFAULT_SLEW, error=(0,) * 7, guarded=True, slack=0):
-        super().__init__(slew, slack=slack)
-        self.twin, self._replayed_at = Twin(), self.now
-        self._error = np.array(error) / RANGES
+    def __init__(self, slew=config.DEFAULT_SLEW, error=0, guarded=True, slack=0, thumb_range=None):
+        super().__init__(slew, thumb_range)
+        self.twin, self._replayed_at = Twin(slack=slack), self.now
+        self._error, self._guard = (
+            np.array(error) / RANGES,
+            self_collision if guarded else Unguarded,
+        )
         self.forces, self.sent = [], []  # newtons at each step of the physics; degrees at each tick
-        if not guarded:
-            self.safety._self_collision = SimpleNamespace(
-                nearest_free=lambda target, _: target, steer=lambda _, goal, __: (goal, 1)
-            )
+
+    def run(self, *arguments):
+        with mock.patch.object(motion, "self_collision", self._guard):
+            super().run(*arguments)
 
     def settle(self, target, rest_s=0.4, patience_s=5):
         """Returns the seconds until the command stopped changing."""
@@ -242,9 +260,10 @@ class Replay(Bench):
                 self.forces.append(self.twin.scene.self_force)
 
 
-def with_twin(name=None, thing=None, slew=config.DEFAULT_SLEW):
+def with_twin(name=None, thing=None, slew=config.DEFAULT_SLEW, slack=0):
     """As --sim: the twin behind the firmware."""
-    return Bench(slew, prepare=lambda firmware: setattr(firmware, "twin", Twin(name, thing)))
+    twin = Twin(name, thing, slack)
+    return Bench(slew, prepare=lambda firmware: setattr(firmware, "twin", twin))
 
 
 GRIPS = {"power": "can", "tripod": "ball", "key": "card"}

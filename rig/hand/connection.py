@@ -1,0 +1,106 @@
+"""The pipes to the driver's process. It is apart from Client so that its thread keeps none alive."""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from rig.child import Child
+from rig.hand.protocol import Command, NotHomed, Settings
+from rig.helpers import UserError
+
+SLOW_CONNECTION_S = 2.0
+WAKE_S = 0.2  # Windows delivers Ctrl-C only between waits
+
+log = logging.getLogger(__name__)
+
+
+class Connection:
+    def __init__(self, settings: Settings) -> None:
+        self.greeting: dict[str, Any] = {}
+        self.report: dict[str, Any] = {}
+        self.is_closing = False
+        self._settings, self._pid = settings, os.getpid()
+        self._send_lock = threading.RLock()  # a signal handler may interrupt a send
+        self._changed = threading.Condition()
+        self._sent = 0  # the number of the last command
+        self._failure: UserError | None = None
+        self._child = Child("rig.hand.driver_process", asdict(settings) | {"pid": self._pid})
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        try:
+            with self._changed:
+                if not self._changed.wait_for(self._has_answered, SLOW_CONNECTION_S):
+                    log.info("Waiting for the hand to start and home...")
+            self.wait_for(self._has_answered)
+        except BaseException:
+            self.close()
+            raise
+
+    def check(self) -> None:
+        if os.getpid() != self._pid:
+            raise UserError("A Hand works only in the process that made it, not in a forked one.")
+        if self._failure:
+            raise self._failure
+
+    def send(self, command: Command, joints: list[float] | None = None) -> int:
+        """Returns the command's number."""
+        self.check()
+        with self._send_lock:
+            self._sent = number = self._sent + 1
+            self._child.send(json.dumps([number, command, joints]).encode() + b"\n")
+        return number
+
+    def call(self, command: Command, joints: list[float] | None = None) -> None:
+        number = self.send(command, joints)
+        self.wait_for(lambda: self.report["handled"] >= number)
+
+    def wait_for(self, condition: Callable[[], bool]) -> None:
+        with self._changed:
+            while not self._changed.wait_for(lambda: self._failure or condition(), WAKE_S):
+                pass
+        self.check()
+
+    def close(self, wait: bool = True) -> None:
+        if os.getpid() != self._pid:
+            return
+        self.is_closing = True
+        self._child.send(json.dumps([0, Command.QUIT, None]).encode() + b"\n")
+        # The garbage collector may call this on any thread.
+        if wait and threading.current_thread() is not self._listener:
+            self._listener.join()
+            with self._send_lock:
+                self._child.wait()
+
+    def _has_answered(self) -> bool:
+        return bool(self.greeting or self._failure)
+
+    def _listen(self) -> None:
+        failure = UserError("The driver stopped before it reached the hand.")
+        for message in self._child.messages():
+            with self._changed:
+                if "error" in message:
+                    failure = (NotHomed if message["not_homed"] else UserError)(message["error"])
+                self.report = message.get("report", self.report)
+                self.greeting = message.get("greeting", self.greeting)
+                self._changed.notify_all()
+        if self.greeting and self._settings.look_only:
+            return
+        if self.is_closing:
+            failure = UserError("This Hand is closed. Make a new one.")
+        elif self.greeting:
+            failure = self._release_without_driver()
+        with self._changed:
+            self._failure = failure
+            self._changed.notify_all()
+
+    def _release_without_driver(self) -> UserError:
+        """The driver was killed, and the hand is still pulling: start another to release it."""
+        try:
+            Connection(replace(self._settings, home=False)).close()
+        except UserError as error:
+            return UserError(f"The driver died. Switch 6 V off. {error}")
+        return UserError("The driver's process was stopped. The hand is released; start again.")
