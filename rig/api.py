@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import chain
 from numbers import Real
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rig.hand.client import Client, Latched
 from rig.hand.protocol import NotHomed, Settings
@@ -47,6 +48,9 @@ __all__ = [
 
 FilePath = str | os.PathLike[str]
 PICTURE_BACKGROUND = 40
+MOST_TWIN_SLACK_DEG = 30
+MOST_OVERSHOOT = 1.0  # beyond 0..1, that is clipped: more is a wrong unit, such as degrees
+FORCE_IT = "To let it drive a hand all the same, pass --force (in Python, force=True)."
 NO_COMMAND = "the controller gave no command"
 
 
@@ -56,7 +60,7 @@ class Hand(Client):
     `port` is a serial port; without one it is $AERO_HAND_PORT, or else found by its USB id.
     `sim` drives the physics twin instead, and `object` names something for it to hold. `slew` is
     the most that a joint may move, as a fraction of its range, in 1/30 s. `home` runs the hand's
-    homing first.
+    homing first. `slack` makes the twin's fingers that many degrees slacker: one figure, or four.
     """
 
     def __init__(
@@ -66,6 +70,7 @@ class Hand(Client):
         slew: float = config.DEFAULT_SLEW,
         home: bool = False,
         object: str | None = None,
+        slack: ArrayLike = 0.0,
     ) -> None:
         lowest, highest = config.SLEW_RANGE
         if not (isinstance(slew, Real) and lowest <= slew <= highest):
@@ -76,8 +81,11 @@ class Hand(Client):
             raise UserError(f"object must be one of {', '.join(OBJECTS)}, not {object!r}.")
         if object and not sim:
             raise UserError("An object is for the simulated hand: add --sim (in Python, sim=True).")
+        slacks = _four_slacks(slack)
+        if any(slacks) and not sim:
+            raise UserError("slack is for the simulated hand. A real hand's is found by touch.")
         name = os.fspath(port) if port else None
-        super().__init__(Settings(name, bool(sim), float(slew), bool(home), object))
+        super().__init__(Settings(name, bool(sim), float(slew), bool(home), object, slacks))
 
     def picture(self, width: int = 320, height: int = 320) -> np.ndarray:
         """(height, width, 3) BGR: the robot as it is now, drawn as the window draws it."""
@@ -196,8 +204,7 @@ class Operator:
             self.policy = policy
             if not (policy.is_safe or force):
                 raise UserError(
-                    f"Training found this policy unsafe. {policy.problems[0]} To let it drive a "
-                    "hand all the same, pass --force (in Python, force=True)."
+                    " ".join(["Training found this policy unsafe.", *policy.problems[:1], FORCE_IT])
                 )
 
     def _next_frame(self) -> Frame | None:
@@ -239,6 +246,11 @@ class Operator:
             raise UserError(f"A policy must return seven channels, not shape {target.shape}.")
         problem = seen.problem or ("" if np.isfinite(target).all() else NO_COMMAND)
         if not problem:
+            if not self.policy and abs(target - 0.5).max() > 0.5 + MOST_OVERSHOOT:
+                raise UserError(
+                    f"A policy must return channels from 0 to 1, not {target.round(1)}. If those "
+                    "are joints in degrees, return poses.to_channels(joints)."
+                )
             smoother(target, frame.t, restart=frame.still)
         return problem, smoother.value.copy(), target
 
@@ -248,6 +260,16 @@ class Operator:
         return partial(
             wrist.locate, seen.world, seen.pixels, seen.side, frame.image.shape, self._fov
         )
+
+
+def _four_slacks(slack: ArrayLike) -> tuple[float, ...]:
+    with suppress(TypeError, ValueError):
+        slacks = np.broadcast_to(np.asarray(slack, float), 4)
+        if ((slacks >= 0) & (slacks <= MOST_TWIN_SLACK_DEG)).all():
+            return tuple(slacks.tolist())
+    raise UserError(
+        f"slack must be degrees from 0 to {MOST_TWIN_SLACK_DEG}, or four such, not {slack!r}."
+    )
 
 
 def _load_policy(path: Any) -> "Policy":
