@@ -34,6 +34,7 @@ from rig.sim.contacts import touching
 from rig.sim.kinematics import tip_gaps
 from rig.stage import Stage
 from rig.terminal import entry_point
+from rig.ui.keys import ENTER
 from rig.ui.panel import Panel
 from rig.vision.frame import BrokenSource
 
@@ -41,20 +42,20 @@ UNDO_FRAMES = 50
 COUNTDOWN_S, TEACH_S = 1.5, 3.0
 STILL_S, STILL_WITHIN = 0.3, 1.0  # a take starts once the hand's shape stays within this distance
 NUDGE_DEG = 2.0
-KEY_REPEAT_S = 0.15  # a SPACE this soon after the last is the key repeating
+RECORD_KEYS = (ENTER, " ")  # with a robot, SPACE stops it and does not come here
+KEY_REPEAT_S = 0.15  # a press this soon after the last is the key repeating
 LONGEST_FRAME_S = 0.25  # a longer gap is time in which no hand was followed
 
 
 class Collect(Stage):
     title = "Collect"
-    keys = f"SPACE record / pause    u undo {UNDO_FRAMES} frames    q save and quit"
-    torque_keys = "t"
+    keys = f"Enter record / pause    u undo {UNDO_FRAMES} frames    q save and quit"
 
     def __init__(self, recorder: Recorder, controller: Controller | None = None) -> None:
         super().__init__(controller)
         self.recorder = recorder
         self.recording = self.unattended = False
-        self._space_at = -math.inf
+        self._pressed_at = -math.inf
         self._recount()
 
     def begin(self, unattended: bool) -> None:
@@ -82,9 +83,9 @@ class Collect(Stage):
             self._kinds += coverage.kinds(sample.target[None])
 
     def press(self, key: str) -> None:
-        if key == " ":
-            before, self._space_at = self._space_at, time.monotonic()
-            if self._space_at - before >= KEY_REPEAT_S:
+        if key in RECORD_KEYS:
+            before, self._pressed_at = self._pressed_at, time.monotonic()
+            if self._pressed_at - before >= KEY_REPEAT_S:
                 self.toggle()
         elif key == "u":
             self.recorder.undo(UNDO_FRAMES)
@@ -94,7 +95,7 @@ class Collect(Stage):
 
     def panel(self, sample: Sample) -> Panel:
         advice = next(iter(coverage.missing(self._kinds)), coverage.OTHER_ANGLES)
-        lead = "Now" if self.recording else "Press SPACE to record, then"
+        lead = "Now" if self.recording else "Press Enter to record, then"
         return Panel(
             f"{len(self.recorder)} new frames. {lead} {advice}.",
             {"your hand": sample.channels},
@@ -121,10 +122,10 @@ class Cue:
 
 
 class Teach(Collect):
-    """Each take: SPACE, a countdown, a wait for a still hand, three seconds, and a review."""
+    """Each take: Enter, a countdown, a wait for a still hand, three seconds, and a review."""
 
     title = "Teach"
-    keys = "SPACE record    u redo    n skip    1-7 joint    + - nudge    q save and quit"
+    keys = "Enter record    u redo    n skip    1-7 joint    + - nudge    q save and quit"
 
     def __init__(self, cues: list[Cue], recorder: Recorder, replace: bool = False) -> None:
         super().__init__(recorder, lambda obs: poses.to_channels(self._cue.joints))
@@ -210,7 +211,7 @@ class Teach(Collect):
             self._joint = self._joint or 0
             nudge = np.eye(config.N_JOINTS)[self._joint] * (-NUDGE_DEG if key == "-" else NUDGE_DEG)
             self._cue.joints = (self._cue.joints + nudge).clip(*poses.DEFAULT_SAFE_RANGE)
-        elif key in "q ":
+        elif key in ("q", *RECORD_KEYS):
             super().press(key)
 
     def panel(self, sample: Sample) -> Panel:
@@ -223,12 +224,12 @@ class Teach(Collect):
             left = math.ceil(3 * (self._starts_at - self._t) / COUNTDOWN_S)
             prompt += f"make the shape... {left}" if left > 0 else "hold it still."
         elif self._conflict:
-            prompt = f"{self._conflict} SPACE tries again; y replaces it."
+            prompt = f"{self._conflict} Enter tries again; y replaces it."
         elif self._joint is None:
-            prompt += "hold your own version of it, then press SPACE."
+            prompt += "hold your own version of it, then press Enter."
         else:
             angle = self._cue.joints[self._joint]
-            prompt += f"{config.JOINTS[self._joint]} is at {angle:.0f} degrees. SPACE records."
+            prompt += f"{config.JOINTS[self._joint]} is at {angle:.0f} degrees. Enter records."
         gaps, touches = tip_gaps(self._cue.joints), touching(self._cue.joints)
         note = f"thumb to {config.CHANNELS[3 + gaps.argmin()]}: {gaps.min():.0f} mm"
         if touches.any():
@@ -348,7 +349,6 @@ def collect(args: argparse.Namespace) -> None:
         if args.teach is not None:
             cues = read_cues(args.teach, takes.split(recorder.earlier))
             stage = Teach(cues, recorder, args.replace)
-        stage.keys += "    t torque" * drive
         try:
             with (
                 Operator(args.source, args.hand, calibration, vision=cli.vision(args)) as operator,
@@ -362,7 +362,7 @@ def collect(args: argparse.Namespace) -> None:
             recorder.undo(len(recorder))  # or a second try with the whole file would double them
             raise
     if not len(recorder):
-        hint = "Check the frame numbers." if stage.unattended else "SPACE starts a recording."
+        hint = "Check the frame numbers." if stage.unattended else "Enter starts a recording."
         message = f"Nothing was recorded. {hint if outcome.followed else outcome.why_none}"
         if stage.unattended:
             raise UserError(message)

@@ -28,9 +28,10 @@ from rig.outputs import Outputs
 from rig.replay import Replay
 from rig.sample import NO_CHANNELS, Sample
 from rig.stage import Stage
-from rig.ui.keys import ESCAPE, has_terminal, terminal_keys
+from rig.ui.keys import ENTER, ESCAPE, has_terminal, terminal_keys
 from rig.vision.frame import BrokenSource
 
+STOP_KEYS = (" ", "t")  # whenever a robot is driven, these never reach the stage
 POLL_S = 0.02
 PHOTO_HOLD_S = 0.3  # after the robot has reached a photo's pose
 GIL_SWITCH_S = 0.0002  # Python's 5 ms would let drawing hold up a frame for that long
@@ -86,12 +87,13 @@ class _Loop:
         self._sides = config.SIDES if operator.is_both else [None]
         self._window = outputs.window if outputs.window and outputs.window.has_screen() else None
         self._real_time = bool(operator.is_live or self._window or hands)
-        torque_key = "SPACE" if " " in stage.torque_keys else "t"
         twin = hands[0].read().twin if hands else None
         self._has_object = bool(twin and twin.object)
-        self._keys = stage.keys + "    o object" * self._has_object
+        self._keys = f"SPACE stop robot    {stage.keys}" if hands else stage.keys
+        if self._has_object:
+            self._keys += "    o object"
         self._display = Display(
-            stage.title, self._keys, torque_key, operator.description, self._window, outputs.video
+            stage.title, self._keys, operator.description, self._window, outputs.video
         )
         self._stage_lock = threading.Lock()
         self._newest: Latest[list[Sample]] = Latest()
@@ -221,11 +223,11 @@ class _Loop:
             self._fail(error)
 
     def _press(self, key: str) -> None:
-        key = key.lower()
+        key = key.lower().replace("\r", ENTER)
         if not key or self._stopping:
             return
         try:
-            if key in self._stage.torque_keys and self._hands:
+            if key in STOP_KEYS and self._hands:
                 Hand.toggle(*self._hands)
             elif key == "o" and self._has_object:
                 for hand in self._hands:

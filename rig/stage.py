@@ -9,8 +9,7 @@ class Stage:
     """Shows the command. The loop never calls two of the methods below at once."""
 
     title = ""
-    keys = "SPACE torque    q quit"
-    torque_keys = " t"
+    keys = "q quit"
 
     def __init__(self, controller: Controller | None = None) -> None:
         self.controller = controller  # if given, it takes the place of the operator's own

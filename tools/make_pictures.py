@@ -34,7 +34,7 @@ IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 
 
 def drawn(view: View, sample: Sample, panel: Panel, robots: list[Status]) -> Image.Image:
-    state = headline([sample], panel, robots, "SPACE")
+    state = headline([sample], panel, robots)
     picture = view.draw([sample], panel, robots, state, "the bundled landmarks")
     return Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
 

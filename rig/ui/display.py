@@ -24,12 +24,11 @@ class Display:
         self,
         title: str,
         keys: str,
-        torque_key: str,
         source: str,
         window: Window | None,
         video: VideoFile | None,
     ) -> None:
-        self._title, self._keys, self._torque_key, self._source = title, keys, torque_key, source
+        self._title, self._keys, self._source = title, keys, source
         self._window, self._video = window, video
         self.draws = bool(window or video)
         self._view: View | None = None
@@ -52,7 +51,7 @@ class Display:
         (then, frames_then, _), latency = self._recent[0], np.median([r[2] for r in self._recent])
         fps = (frames_so_far - frames_then) / max(self._shown_at - then, 1e-3)
         figures = f"{fps:.0f} fps" + (f"    latency {1000 * latency:.1f} ms" if latency else "")
-        state = headline(samples, panel, robots, self._torque_key)
+        state = headline(samples, panel, robots)
         self._announce(robots)
         if not self._window:
             self._status_line(

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 
 POLL_S = 0.05
 ESCAPE = "\x1b"
+ENTER = "\n"
 SPECIAL = ""
 # A POSIX terminal sends a special key as Escape and then: [[ and a letter (Linux's console);
 # [ or O, numbers and a last character; or, with Alt held, the key itself.

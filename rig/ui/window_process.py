@@ -11,7 +11,7 @@ import numpy as np
 
 from rig.child import Tell
 from rig.latest import Latest
-from rig.ui.keys import ESCAPE
+from rig.ui.keys import ENTER, ESCAPE
 from rig.ui.window import DEFAULT_SCALE, HEIGHT, PICTURE_HEADER, WIDTH
 from rig.ui.x11 import NoScreen, Screen
 from rig.vision.native_log import without_noise
@@ -20,6 +20,7 @@ TITLE = "aero-teleop"
 NAME = f"{TITLE} {os.getpid()}"  # until we have found our own among the screen's windows
 SCALES = (0.5, 3.0)
 TITLE_BAR_PX = 32
+KEYPAD_ENTER = 0xFF8D
 POLL_S = 0.01
 HEARTBEAT_S = 0.1
 
@@ -27,6 +28,8 @@ HEARTBEAT_S = 0.1
 def key_of(code: int) -> str:
     """From cv2.waitKeyEx. Plain waitKey keeps only the last byte, which makes Down a T."""
     code &= 0xFFFF  # above that are modifiers on Linux, and the special keys on Windows
+    if code == KEYPAD_ENTER:
+        return ENTER
     return chr(code) if 0 < code < 128 else ""
 
 
