@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from rig.helpers import UserError
+from rig.vision import address
 
 INTERRUPTED = 130
 
@@ -54,7 +55,7 @@ def entry_point(main: Callable[[], None]) -> Callable[[], None]:
         try:
             main()
         except UserError as error:
-            sys.exit(f"Error: {error}")
+            sys.exit(f"Error: {address.scrubbed(str(error), sys.argv[1:])}")
         except PermissionError as error:
             sys.exit(f"Error: no permission for {error.filename}. Change it, or use another file.")
         except KeyboardInterrupt:

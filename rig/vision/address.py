@@ -1,12 +1,20 @@
 """A network camera's URL, which may hold a password anywhere: before the host, or after it."""
 
 import re
+from collections.abc import Iterable
+from pathlib import PurePath
 from urllib.parse import urlsplit
 
 from rig.helpers import UserError
 
 SCHEMES = ("http", "https", "rtsp", "rtsps")
-_URL = re.compile(r"[A-Za-z][\w+.-]*://.*|\S+:\S*@.*", re.DOTALL)
+# With its scheme left out, it shows by a user before the host, or by fields after it.
+_URL = re.compile(
+    r"[a-z][\w+.-]*://.*|(?<!\S)(?![a-z]:[\\/])\S+:\S*@.*|\S*(?:[?&]\w+|pass\w*|pwd)=.*",
+    re.DOTALL | re.IGNORECASE,
+)
+NEEDS_SCHEME = "A camera's URL must start with http://, https://, rtsp:// or rtsps://."
+HIDDEN = "(a hidden address)"
 
 
 def is_url(source: object) -> bool:
@@ -15,12 +23,22 @@ def is_url(source: object) -> bool:
 
 def shown(text: str) -> str:
     """With no more of any URL than its scheme, host and port."""
-    return _URL.sub(lambda match: _origin(match[0]) or "a camera's URL", text)
+    return _URL.sub(lambda match: _origin(match[0]) or HIDDEN, text)
+
+
+def scrubbed(message: str, typed: Iterable[str]) -> str:
+    """For a message that may quote what the user typed, either as it was or as a path."""
+    for word in typed:
+        value = word.partition("=")[2] if word.startswith("--") else word
+        if (safe := shown(value)) != value:
+            for form in value, repr(value)[1:-1], str(PurePath(value)):
+                message = message.replace(form, safe)
+    return message
 
 
 def check(url: str) -> None:
     if url.partition("://")[0].lower() not in SCHEMES:
-        raise UserError("A camera's URL must start with http://, https://, rtsp:// or rtsps://.")
+        raise UserError(NEEDS_SCHEME)
     try:
         parts = urlsplit(url)
         if parts.hostname and parts.port != 0:

@@ -12,7 +12,9 @@ from rig.vision.video import Video
 
 def open_file(path: Path) -> Source:
     if not path.exists():
-        raise UserError(f"There is no {address.shown(str(path))}. {SOURCE_KINDS}")
+        if address.shown(str(path)) != str(path):
+            raise UserError(f"That source is no file. {address.NEEDS_SCHEME}")
+        raise UserError(f"There is no {path}. {SOURCE_KINDS}")
     if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES + UNREADABLE_SUFFIXES:
         return Photos(path)
     return Landmarks(path) if path.suffix.lower() == ".npz" else Video(path)
