@@ -1,10 +1,11 @@
 """The trained policy, and its checkpoint, which describes the network that it holds."""
 
+import copy
 import inspect
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from rig.learn.regions import PinchRegion, TaughtRegion
 
 VERSION = 2
 REMEDY = "Make one with train_teleop_bc.py, or name another with --policy."
+MOST_NUMBERS = 2**24  # in a checkpoint, or in the output of a layer. Ours has under 2**17
 # Format 1 did not describe its network, which was always this.
 LAYERS_1 = [{"type": name} for name in ("Linear", "SiLU", "Linear", "SiLU", "Linear", "Sigmoid")]
 
@@ -91,8 +93,8 @@ class Policy:
     def _check_reads_back(self, content: bytes) -> None:
         obs = bundled.people().obs[::50]
         try:
-            copy = self._from_checkpoint(torch.load(io.BytesIO(content), weights_only=True), "it")
-            if not np.allclose(copy(obs), self(obs), atol=1e-4):
+            read = self._from_checkpoint(torch.load(io.BytesIO(content), weights_only=True), "it")
+            if not np.allclose(read(obs), self(obs), atol=1e-4):
                 raise ValueError("it would give other commands")
         except Exception as error:
             raise UserError(
@@ -115,18 +117,16 @@ class Policy:
     @classmethod
     def _from_checkpoint(cls, stored: dict[str, Any], where: object) -> "Policy":
         mapping.check_version(where, stored["version"], VERSION)
-        weights = iter(stored["weights"])
+        if _count_numbers(stored) > MOST_NUMBERS:
+            raise ValueError(f"it holds over {MOST_NUMBERS:,} numbers")
         layers = LAYERS_1 if stored["version"] == 1 else stored["layers"]
         policy = cls(
-            nn.Sequential(*(_build(layer, weights) for layer in layers)).eval(),
-            stored["input_mean"].float().numpy(),
-            stored["input_whitening"].float().numpy(),
+            _network(layers, iter(stored["weights"])),
+            _array(stored, "input_mean", 63),
+            _array(stored, "input_whitening", 63, 63),
             Calibration.from_fields(dict(stored["calibration"]), where),
-            [
-                TaughtRegion(str(pose["name"]), *(pose[name].numpy() for name in _REGION_ARRAYS))
-                for pose in stored.get("poses", ())
-            ],
-            dict(stored["metrics"]),
+            [_region(pose) for pose in stored.get("poses", ())],
+            _metrics(dict(stored["metrics"])),
         )
         try:
             trial = policy(np.zeros(63))
@@ -138,6 +138,36 @@ class Policy:
 
 
 _REGION_ARRAYS = ("action", "examples", "rivals")
+
+
+def _count_numbers(stored: object) -> int:
+    """A tensor can claim any size, whatever it takes in the file."""
+    if isinstance(stored, dict | list | tuple):
+        return sum(map(_count_numbers, stored.values() if isinstance(stored, dict) else stored))
+    return stored.numel() if isinstance(stored, torch.Tensor) else 1
+
+
+def _array(fields: dict[str, Any], name: str, *shape: int) -> np.ndarray:
+    """-1 in `shape` is any length."""
+    array = np.asarray(fields[name], np.float32)
+    sizes = zip(shape, array.shape, strict=False)
+    if array.ndim != len(shape) or any(want not in (-1, found) for want, found in sizes):
+        raise ValueError(f"`{name}` has shape {array.shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"`{name}` is not finite")
+    return array
+
+
+def _region(pose: dict[str, Any]) -> TaughtRegion:
+    held = (_array(pose, name, -1, len(shapes.SCALE)) for name in ("examples", "rivals"))
+    return TaughtRegion(str(pose["name"]), _array(pose, "action", config.N_CHANNELS), *held)
+
+
+def _metrics(metrics: dict[str, Any]) -> dict[str, Any]:
+    for name, kind in ("problems", list), ("pinches_closed", list), ("safe", bool):
+        if not isinstance(metrics.get(name, kind()), kind):
+            raise ValueError(f"`{name}` in `metrics` is not a {kind.__name__}")
+    return metrics
 
 
 def _first_cause(error: Exception) -> str:
@@ -161,16 +191,27 @@ def _describe(layer: nn.Module) -> dict[str, Any]:
     return {"type": type(layer).__name__, "arguments": arguments, "state": dict(layer.state_dict())}
 
 
-def _build(description: dict[str, Any], weights: Any) -> nn.Module:
-    kind = getattr(nn, description["type"])
-    arguments, state = description.get("arguments", {}), description.get("state", {})
-    if kind is nn.Linear:
-        matrix = next(weights).float()
-        arguments = {"in_features": len(matrix) - 1, "out_features": matrix.shape[1]}
-        state = {"weight": matrix[:-1].T.contiguous(), "bias": matrix[-1]}
-    if not issubclass(kind, nn.Module):
-        raise ValueError(f"{description['type']} is no layer")
-    with torch.device("meta"):  # takes no memory and no random numbers: the weights come next
-        layer: nn.Module = kind(**arguments)
-    layer.load_state_dict(state, assign=True)
-    return layer.requires_grad_(False)
+def _network(layers: list[dict[str, Any]], weights: Iterator[torch.Tensor]) -> nn.Sequential:
+    """Layers are built on torch's meta device, which takes no memory and no random numbers."""
+    network = nn.Sequential()
+    for description in layers:
+        kind = getattr(nn, description["type"])
+        arguments, state = description.get("arguments", {}), description.get("state", {})
+        if kind is nn.Linear:
+            matrix = next(weights).float()
+            arguments = {"in_features": len(matrix) - 1, "out_features": matrix.shape[1]}
+            state = {"weight": matrix[:-1].T.contiguous(), "bias": matrix[-1]}
+        if not issubclass(kind, nn.Module):
+            raise ValueError(f"{description['type']} is no layer")
+        with torch.device("meta"):
+            layer: nn.Module = kind(**arguments)
+        layer.load_state_dict(state, assign=True)
+        network.append(layer.requires_grad_(False).eval())
+    # Only a number among a layer's arguments can ask for memory that the file does not hold.
+    arguments = [value for layer in layers for value in layer.get("arguments", {}).values()]
+    if not all(isinstance(value, bool) for value in arguments):
+        values = torch.zeros(1, 63, device="meta")
+        for layer in copy.deepcopy(network).to("meta"):
+            if (values := layer(values)).numel() > MOST_NUMBERS:
+                raise ValueError(f"its {type(layer).__name__} gives over {MOST_NUMBERS:,} numbers")
+    return network.eval()
