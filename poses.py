@@ -27,7 +27,7 @@ NAMED = {
     "scissors": (15, 25, 30, 0, 0, 75, 75),
     "power": (96, 14, 16, 49, 49, 50, 45),  # round a slim can
     "tripod": (71, 10, 32, 35, 36, 0, 0),  # on a golf ball
-    "key": (41, 27, 50, 59, 59, 59, 59),  # a card, against the side of the index
+    "key": (53, 26, 34, 51, 40, 40, 40),  # a card, against the edge of the index
     "pinch_index": (64, 26, 33, 51, 0, 0, 0),
     "pinch_middle": (75, 42, 24, 0, 51, 0, 0),
     "pinch_ring": (94, 40, 19, 0, 0, 54, 0),

@@ -17,7 +17,7 @@ class Latched(UserError):
 
 
 class Client:
-    """Connects on construction, and closes once nothing refers to it. Any thread may call its methods."""
+    """Connects on construction, and closes once nothing refers to it. Any thread may call it."""
 
     def __init__(self, settings: Settings) -> None:
         if settings.sim:

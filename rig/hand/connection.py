@@ -1,4 +1,4 @@
-"""The pipes to the driver's process. It is apart from Client so that its thread keeps none alive."""
+"""The pipes to the driver's process. Apart from Client, so that its thread keeps none alive."""
 
 import json
 import logging

@@ -9,6 +9,7 @@ from rig.helpers import config
 
 ABD = 0
 LEAD_DEG = 6.0  # a servo this far from its command gives all the torque that it may
+PRESSING_MA = 900.0  # a finger with less to spare than this is pressing on something
 
 
 class Grip:
@@ -41,6 +42,9 @@ class Grip:
         if not self._tightens.any():
             return goal
         spare_ma = config.GRIP_MA - telemetry.currents
+        # A finger presses on the thumb through what they hold, and must not drive it back and back.
+        thumb_ma, unused_ma = spare_ma[:3].min(), (spare_ma[3:] - PRESSING_MA).clip(0)
+        spare_ma[3:] = np.minimum(spare_ma[3:], thumb_ma + unused_ma)
         # Further ahead of its servo, a command would only have further to come back.
         lead = LEAD_DEG - (command - telemetry.joints) * self._tightens
         step = np.interp(spare_ma, *config.GRIP_SPEED) * dt

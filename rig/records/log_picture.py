@@ -44,7 +44,7 @@ def _draw(rows: np.ndarray) -> Any:
                 angles[joint].plot(own["t"], values, color=colour, lw=width, label=label)
             angles[joint].set(ylabel=name, ylim=(-4, config.JOINT_LIMITS_DEG[joint] + 4))
             currents[joint].plot(own["t"], own["currents"][:, joint], color="C2", lw=1)
-            currents[joint].axhline(config.OVERCURRENT_MA[joint], color="C3", ls=":")
+            currents[joint].axhline(config.OVERCURRENT_MA, color="C3", ls=":")
             currents[joint].set_ylim(0, 3500)
         for axes in *angles, *currents:
             _shade_releases(axes, own)

@@ -1,7 +1,7 @@
 """A model of the hand's firmware: bytes in, bytes out, on whatever clock it is given.
 
-It follows the vendor's firmware v0.2.0 unless told otherwise, and has not met a real hand. Faults are injected by setting
-attributes.
+It follows the vendor's firmware v0.2.0 unless told otherwise, and has not met a real hand.
+Faults are injected by setting attributes.
 """
 
 import math

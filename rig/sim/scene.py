@@ -25,7 +25,7 @@ OBJECTS = {
     "can": Object("cylinder", (26.5, 26.5, 67), 260, (-5, -44, 77), (0, 80, 0)),  # full, 250 ml
     "ball": Object("sphere", (20, 20, 20), 45, (23, -80, 103)),  # a golf ball
     "cube": Object("box", (10, 10, 10), 10, (30, -78, 107), (15, 0, 0)),
-    "card": Object("box", (0.5, 43, 27), 5, (40, -68, 102), (0, 11, 0)),  # a bank card
+    "card": Object("box", (0.5, 43, 27), 5, (29, -78, 86), (0, 40, 0)),  # a bank card
 }
 
 

@@ -37,7 +37,7 @@ class Twin:
     ) -> None:
         """`thing` takes the place of the object that has this name. `slack` is the degrees of
         command by which the fingers lag the vendor's model: one figure, or four."""
-        self._slack = np.r_[0, 0, 0, np.ones(4) * slack] / config.JOINT_LIMITS_DEG
+        self._slack = np.r_[0, 0, 0, np.broadcast_to(slack, 4)] / config.JOINT_LIMITS_DEG
         self.model = mujoco.MjModel.from_xml_string(
             vendor_model.upright(_object_xml(thing or OBJECTS[name]) if name else "")
         )

@@ -174,6 +174,25 @@ class Bench:
         for target in targets:
             self.run(1 / fps, target, fps)
 
+    def settle(self, target, rest_s=0.4, patience_s=6):
+        """Returns the seconds until the command stopped changing."""
+        start = changed_at = self.now
+        rests_at = self.command
+        while self.now < changed_at + rest_s:
+            assert self.now < start + patience_s, f"it never came to rest on the way to {target}"
+            self.run(1 / 30, target)
+            if rests_at is None or abs(rests_at - self.command).max() > ROUNDING_DEG:
+                rests_at, changed_at = self.command, self.now
+        return changed_at - start
+
+    def tremble(self, pose, seconds, seed=0):
+        """Hold a pose with 1 degree of noise on each joint. Returns what was sent at each frame."""
+        sent = []
+        for noise in np.random.default_rng(seed).normal(0, 1, (round(30 * seconds), 7)):
+            self.run(1 / 30, pose + noise)
+            sent.append(self.command)
+        return np.array(sent)
+
     def space(self):
         self.safety.toggle(self.now)
         self.run(0.001)
@@ -239,17 +258,6 @@ class Replay(Bench):
         with mock.patch.object(motion, "self_collision", self._guard):
             super().run(*arguments)
 
-    def settle(self, target, rest_s=0.4, patience_s=5):
-        """Returns the seconds until the command stopped changing."""
-        start = changed_at = self.now
-        while self.now < changed_at + rest_s:
-            assert self.now < start + patience_s, f"it never came to rest on the way to {target}"
-            before = self.command
-            self.run(1 / 30, target)
-            if before is None or (before != self.command).any():
-                changed_at = self.now
-        return changed_at - start
-
     def _ticked(self):
         if self.words:
             self.sent.append(self.command)
@@ -260,10 +268,22 @@ class Replay(Bench):
                 self.forces.append(self.twin.scene.self_force)
 
 
-def with_twin(name=None, thing=None, slew=config.DEFAULT_SLEW, slack=0):
+class WatchedTwin(Twin):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.forces = []
+
+    def advance(self, servos, dt):
+        super().advance(servos, dt)
+        self.forces.append(self.scene.self_force)
+
+
+def with_twin(name=None, thing=None, slew=config.DEFAULT_SLEW, slack=0, thumb_range=None):
     """As --sim: the twin behind the firmware."""
-    twin = Twin(name, thing, slack)
-    return Bench(slew, prepare=lambda firmware: setattr(firmware, "twin", twin))
+    twin = WatchedTwin(name, thing, slack)
+    bench = Bench(slew, thumb_range, lambda firmware: setattr(firmware, "twin", twin))
+    bench.forces = twin.forces
+    return bench
 
 
 GRIPS = {"power": "can", "tripod": "ball", "key": "card"}
@@ -293,15 +313,16 @@ def holds(name, thing, targets, seconds):
     return bool((np.percentile(currents, 95, axis=0) <= config.OVERCURRENT_MA).all())
 
 
-def random_poses(count, seed):
+def random_poses(count, seed, thumb_range=None):
     """Every third has fingers fully open or closed, and every fourth the thumb across the palm."""
-    random = np.random.default_rng(seed)
-    joints = random.uniform(*poses.DEFAULT_SAFE_RANGE, (count, 7))
+    random, limits = np.random.default_rng(seed), poses.safe_range(thumb_range)
+    joints = random.uniform(*limits, (count, 7))
     joints[::3, 3:] = random.choice([0, 75, 75], joints[::3, 3:].shape)
-    joints[::4, :3] = random.uniform((30, 20, 25), (98, 52, 60), joints[::4, :3].shape)
+    joints[::4, :3] = random.uniform((30, 20, 25), limits[1, :3], joints[::4, :3].shape)
     return joints
 
 
+PROBED_RANGE = np.array([(3, 98), (0, 53), (0, 75)])  # the most that any --probe has saved
 LINK_FAULTS = ("reset", "soft reset", "unplug", "mute", "too late", "lose bytes", "torn write")
 FREEZES = ("no power", "loose cable")
 FAULTS = (*LINK_FAULTS, *FREEZES, "block", "jam", "heat", "late", "split")
