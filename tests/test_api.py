@@ -116,7 +116,7 @@ def test_a_pose_is_held_however_long_and_a_stream_is_not(hand, robot):
 def test_move_to_returns_when_blocked(hand, robot):
     hand.firmware.servos[6].blocked_at = 0.4
     state = robot.move_to("scissors")
-    assert "gripping" in state.message and state.currents.max() < 2500
+    assert "gripping with little" in state.message and state.currents.max() < 2500
     assert state.joints[5:] == pytest.approx([75, 36], abs=1)
 
 
@@ -169,6 +169,67 @@ print(flush=True); time.sleep(60)"""
         user.send_signal(getattr(signal, name))
         wait_for(hand.released)
         os.killpg(user.pid, signal.SIGKILL)
+
+
+def test_a_hand_that_nothing_refers_to_lets_go_and_frees_its_port(hand):
+    for _ in range(2):
+        assert Hand(hand.port).move_to("fist").joints[3] > 70
+        assert hand.released()
+
+
+@pytest.mark.parametrize("child", ["pass", "hand.close()", "del hand", "hand.move_to('open')"])
+def test_a_forked_child_leaves_its_parents_hand_alone(hand, child):
+    source = f"""
+import os, sys, warnings; from rig.api import Hand, UserError
+warnings.simplefilter("ignore")
+with Hand({hand.port!r}) as hand:
+    hand.move_to("fist")
+    if not os.fork():
+        try: {child}
+        except UserError as error: assert "forked" in str(error)
+        sys.exit()
+    assert os.wait()[1] == 0
+    print(hand.read().sent[3], hand.move_to("scissors").state)"""
+    assert output_of(source) == "75.0 following\n"
+
+
+def test_a_data_loaders_workers_leave_the_hand_alone():
+    source = """
+import warnings, torch; from rig.api import Hand
+warnings.simplefilter("ignore")
+with Hand(sim=True) as hand:
+    for batch in torch.utils.data.DataLoader(range(4), num_workers=2):
+        hand.move_to("paper")
+    print(hand.move_to("scissors").state)"""
+    assert output_of(source) == "following\n"
+
+
+def test_slack_reaches_the_twin_and_not_the_driver():
+    with Hand(sim=True, slack=[0, 5, 10, 15]) as hand:
+        status = hand.move_to([3, 0, 0, 30, 35, 40, 45])
+    assert status.sent[3:].tolist() == [30, 35, 40, 45]
+    assert np.ptp(status.twin.angles[4::3]) < 5
+
+
+@pytest.mark.parametrize("slack", [-1, 99, np.nan, [1, 2], "much", None])
+def test_a_bad_slack_is_refused(slack):
+    with pytest.raises(UserError, match="slack must be"):
+        Hand(sim=True, slack=slack)
+
+
+def test_a_real_hand_cannot_be_told_its_slack(hand):
+    with pytest.raises(UserError, match="found by touch"):
+        Hand(hand.port, slack=5)
+
+
+def test_a_policy_in_degrees_is_refused_and_a_small_overshoot_is_clipped():
+    with (
+        Operator(bundled.RECORDING, policy=lambda _: poses.NAMED["scissors"]) as operator,
+        pytest.raises(UserError, match="0 to 1.*degrees"),
+    ):
+        next(iter(operator))
+    with Operator(bundled.RECORDING, policy=lambda _: [-0.2, *[1.2] * 6]) as operator:
+        assert next(iter(operator)).joints[3] == 75
 
 
 def test_an_operator_gives_what_the_stage_logs(world):

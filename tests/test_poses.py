@@ -72,7 +72,7 @@ def test_profiles_keep_each_other_and_survive_a_windows_editor():
         ("60.0", "1", "thumb_cmc_abd"),
         ("b_curl", "b_crul", "crul"),
         ("]}", '], "finger_slack": 12}', "finger_slack"),
-        ("]}", '], "finger_slack": [48, 0, 0, 0]}', "finger_slack"),
+        (', "thumb_curl": [0.0, 30.0]', "", r'add "thumb_curl": \[0.0, 60.0]'),
     ],
 )
 def test_a_typo_in_a_profile_names_the_file_and_the_field(old, new, named):

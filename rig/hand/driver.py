@@ -149,6 +149,8 @@ class Driver:
         problem = homing.RESET if self._thumb_scale.is_wrong(self.link.position_words()) else ""
         if self._first_arming and self.safety.state in ARMED:
             problem = problem or self._first_arming.problem(self._sent, self.link.telemetry, dt)
+            if self.link.telemetry.currents.max() > homing.STRAINED_MA:
+                self.safety.keep_waiting()  # it may go further with full torque
             if self._first_arming.is_over:
                 self._first_arming = None
                 self.link.cap_torque(self._caps())

@@ -81,8 +81,8 @@ class Safety:
         Without `hold` it is part of a stream, and counts as lost if no other follows soon.
         """
         target = np.asarray(joints, dtype=float)
-        self._target, self._holds_target, self._settled_s = None, hold, 0.0
-        self.arrived = False
+        self._target, self._holds_target = None, hold
+        self.keep_waiting()
         is_a_pose = target.shape == (config.N_JOINTS,) and np.isfinite(target).all()
         if is_a_pose and self.state not in LATCHED:
             shortest, longest = config.STALE_TARGET_S
@@ -120,6 +120,10 @@ class Safety:
         self.state, self.reason = state, reason
         self._quiet_since = now  # a press meant to stop the hand must not undo a quicker guard
         self.rest()
+
+    def keep_waiting(self) -> None:
+        """However still the hand has been, it has not arrived."""
+        self.arrived, self._settled_s = False, 0.0
 
     def take_release(self) -> bool:
         """True once for each release that is to be sent. It goes before this tick's position."""

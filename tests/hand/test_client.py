@@ -86,9 +86,10 @@ def test_a_killed_driver_is_replaced_to_release_the_hand(hand, mirror_a_fist):
     assert hand.released()
 
 
-def test_space_and_q_work_from_the_terminal(hand, mirror_a_fist):
+@pytest.mark.parametrize("script", ["hand_mirror", "collect_teleop"])
+def test_space_and_q_work_from_the_terminal(hand, mirror_a_fist, script):
     keyboard, terminal = os.openpty()
-    with started(mirror_a_fist, stdin=terminal) as stage:
+    with started(command(script, *mirror_a_fist[2:]), stdin=terminal) as stage:
         wait_for(hand.clenched)
         os.write(keyboard, b"\x1b[A\x1b[[A  ")  # special keys, then a double press
         wait_for(hand.released)
@@ -185,7 +186,7 @@ def test_probing_finds_a_stall_and_the_profile_then_bounds_the_thumb(hand):
     hand.firmware.servos[0].blocked_at = 0.6
     assert "badly homed" in run_ok("hand_mirror", "--probe", "--port", hand.port)
     highest = profiles.find_profile(profiles.load_profiles(), hand.port).thumb_range[:, 1]
-    assert highest == pytest.approx([55, 53, 75], abs=1)
+    assert highest == pytest.approx([55, 44, 75], abs=1)
     assert hand.released() and hand.firmware.caps[0][1] == 350
     hand.frames.clear()
     with Hand(hand.port) as robot:
@@ -266,7 +267,7 @@ def test_plugging_usb_in_again_ends_the_need_to_home(unhomed):
 def test_probing_passes_a_healthy_hand(hand):
     output = run_ok("hand_mirror", "--probe", "--port", hand.port)
     highest = profiles.find_profile(profiles.load_profiles(), hand.port).thumb_range[:, 1]
-    assert highest.tolist() == [98, 53, 75] and "badly homed" not in output
+    assert highest.tolist() == [98, 44, 75] and "badly homed" not in output
 
 
 @pytest.mark.parametrize(

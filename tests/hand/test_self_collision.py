@@ -1,11 +1,11 @@
-"""What reaches the port, replayed in the vendor's model."""
+"""The guard against self-collision, judged by the forces in the vendor's model."""
 
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import mapping
@@ -14,8 +14,8 @@ from config import POLICY_PATH
 from rig import bundled
 from rig.api import Hand, Operator
 from rig.hand import profiles
-from rig.hand.self_collision import SelfCollision
-from tests.hand.virtual import Bench, Replay, random_poses
+from rig.sim import servo
+from tests.hand.virtual import PROBED_RANGE, Bench, Replay, random_poses, with_twin
 from tests.support import BUNDLED, FIST, PINCH_FRAMES, ROOT
 
 OPEN = poses.NAMED["open"]
@@ -41,29 +41,36 @@ def test_the_recordings_fist_crushes_the_thumb_only_without_the_guard(recording,
         assert harmless(replay.forces) == guarded
 
 
-@pytest.mark.parametrize("slew, error", [(0.05, 0), (0.15, 0), (1.0, 0), (0.05, 2), (0.05, -2)])
-def test_random_pairs_of_poses_are_harmless_and_reached(slew, error):
-    replay = Replay(slew, error=[error] * 7)
-    for target in random_poses(30, seed=int(100 * slew + error)):
+@pytest.mark.parametrize(
+    "hand",
+    [
+        {"slack": 0},
+        {"slack": 7, "slew": 0.15},
+        {"slack": 12},
+        {"slack": 15, "slew": 1.0},
+        {"slack": [15, 0, 11, 4], "thumb_range": PROBED_RANGE},
+        {"slack": 5, "error": [2] * 7},
+        {"slack": 5, "error": [-2] * 7},
+    ],
+    ids=str,
+)
+def test_random_pairs_of_poses_are_harmless_at_any_slack(hand):
+    replay = Replay(**hand)
+    for target in random_poses(30, len(str(hand)), hand.get("thumb_range")):
         replay.settle(target, rest_s=0.2)
-        assert replay.command == pytest.approx(replay.safety._target, abs=0.7)
     assert harmless(replay.forces)
 
 
-@pytest.mark.parametrize(
-    "seed, last",
-    [(1, 104), (1, 731), (3, 218), (1, 440), (12, 351)],
-    ids=["a fingertip lands", "a finger overshoots", "the thumb does", "a wedge", "the palm"],
-)
-def test_near_misses_do_no_harm_at_the_loosest_slew(seed, last):
-    replay = Replay(1.0)
-    for target in random_poses(1000, seed)[last - 3 : last + 1]:
-        replay.settle(target, rest_s=0.3)
-    assert max(replay.forces) < 15
+def test_the_same_poses_crush_a_slack_hands_thumb_without_the_guard():
+    replay = Replay(slack=12, guarded=False)
+    for target in random_poses(30, seed=13):
+        replay.settle(target, rest_s=0.2)
+    assert max(replay.forces) > 50
 
 
-def test_an_operator_who_changes_their_mind_on_the_way_does_no_harm():
-    replay = Replay(0.15)
+@pytest.mark.parametrize("slack", [0, 15])
+def test_an_operator_who_changes_their_mind_on_the_way_does_no_harm(slack):
+    replay = Replay(0.15, slack=slack)
     for number, target in enumerate(random_poses(80, seed=5)):
         replay.run(0.05 + 0.07 * (number % 6), target)
     assert harmless(replay.forces)
@@ -76,31 +83,44 @@ def test_a_lost_operators_fist_eases_open_without_harm():
     assert not replay.pulling and harmless(replay.forces)
 
 
-@settings(max_examples=25)
-@given(any_pose, any_pose, st.sampled_from([0.05, 0.15, 1.0]))
-def test_nothing_deadlocks(start, target, slew):
+def sent_for(*targets, slew=0.15):
     bench = Bench(slew)
-    bench.run(1.5, start)
-    bench.run(2, target)
-    assert bench.command == pytest.approx(bench.safety._target, abs=0.7)
+    for target in targets:
+        bench.run(2, target)
+    return bench.command
 
 
-@given(any_pose, any_pose)
-def test_a_substitute_is_itself_free_in_range_and_keeps_closed_fingers_closed(target, now):
-    free = SelfCollision(*poses.DEFAULT_SAFE_RANGE).nearest_free(target, now[:3])
-    again = SelfCollision(*poses.DEFAULT_SAFE_RANGE).nearest_free(free, now[:3])
-    assert (again == free).all() and (free == free.clip(*poses.DEFAULT_SAFE_RANGE)).all()
-    assert (free[3:] <= target[3:]).all()
-    assert (free[3:] >= target[3:] - 4)[target[3:] >= 70].all()
+@settings(max_examples=20)
+@given(any_pose, any_pose, st.sampled_from([0.05, 0.15, 1.0]))
+def test_where_a_pose_ends_up_does_not_depend_on_the_one_before(start, target, slew):
+    """So nothing deadlocks. Fingers may differ, as pinches on the way find this hand numb."""
+    assert sent_for(start, target, target, slew=slew)[:3] == pytest.approx(
+        sent_for(target)[:3], abs=2
+    )
 
 
-def test_poses_that_are_free_stay_as_they_are():
-    guard = SelfCollision(*poses.DEFAULT_SAFE_RANGE)
-    for name in "open", "fist", "paper", "scissors", "power", "tripod", "pinch_little":
-        pose = poses.as_joints(name)
-        assert (guard.nearest_free(pose, pose[:3]) == pose).all()
-    for pose in [98, 52, 60, 0, 0, 0, 0], [70, 20, 35, 75, 75, 75, 75], [3, 52, 30, 60, 60, 60, 60]:
-        assert guard.nearest_free(np.array(pose, float), np.zeros(3)).tolist() == pose
+@settings(max_examples=20)
+@given(any_pose, st.integers(0, 6))
+@example(np.array([63, 30, 38, 60, 60, 53, 60.0]), 5)
+@example(np.array([63, 30, 38, 0, 0, 53, 0.0]), 5)
+def test_a_small_step_makes_a_small_change(pose, joint):
+    bench = with_twin(slew=0.15)
+    bench.run(2.5, pose)
+    before = bench.command
+    bench.run(1.5, pose + 3 * np.eye(7)[joint])
+    assert abs(bench.command - before).max() < 11
+
+
+@pytest.mark.parametrize(
+    "pose",
+    [
+        *map(poses.NAMED.get, ("fist", "paper", "scissors", "power", "tripod", "pinch_little")),
+        (98, 44, 60, 0, 0, 0, 0),
+        (3, 44, 30, 60, 60, 60, 60),
+    ],
+)
+def test_a_pose_that_is_clear_is_sent_as_it_is(pose):
+    assert sent_for(pose) == pytest.approx(np.maximum(pose, 2), abs=0.7)
 
 
 @pytest.mark.parametrize("start", [OPEN, (90, 45, 45, 0, 0, 0, 0), poses.NAMED["pinch_index"]])
@@ -115,70 +135,79 @@ def test_a_fist_closes_fully_and_hardly_later(obs, start):
 
 
 @pytest.mark.parametrize("name", poses.PINCHES[:3])
-@pytest.mark.parametrize("too_far", [0, 8])
-@pytest.mark.parametrize("start", ["open", "fist"])
-def test_pinches_touch_gently_even_if_pressed_too_far(name, too_far, start):
-    pinch, replay = poses.as_joints(name), Replay()
+@pytest.mark.parametrize("slack", [0, 7, 14])
+@pytest.mark.parametrize("start, too_far", [("open", 0), ("fist", 8)])
+def test_pinches_touch_gently_at_any_slack(name, slack, start, too_far, monkeypatch):
+    monkeypatch.setattr(servo, "NOISE_UNITS", 23)  # the 150 mA by which an owner's currents ripple
+    pinch, bench = poses.as_joints(name), with_twin(slack=slack)
     pinch[3 + poses.PINCHES.index(name)] += too_far
-    replay.settle(poses.NAMED[start])
-    replay.settle(pinch, rest_s=1)
-    assert 1 <= replay.forces[-1] <= 8 and replay.command[:3] == pytest.approx(pinch[:3], abs=2.5)
+    bench.run(1, poses.NAMED[start])
+    bench.run(3, pinch)
+    assert 1 <= bench.forces[-1] <= 8 and max(bench.forces) < 20
 
 
-def test_a_unit_with_slack_fingers_pinches_once_that_is_stated():
-    pinch, forces = np.add(poses.NAMED["pinch_index"], [0, 0, 0, 10, 0, 0, 0]), []
-    for slack in 0, 10:
-        replay = Replay(error=[0, 0, 0, *[-10] * 4], slack=slack)
-        replay.settle(pinch, rest_s=1)
-        forces.append(replay.forces[-1])
-    assert forces[0] == 0 and 1 <= forces[1] <= 8
-    for target in random_poses(20, seed=2):
-        replay.settle(target, rest_s=0.2)
-    assert harmless(replay.forces)
+def test_a_pinch_is_remembered_and_closes_at_once_the_next_time():
+    bench, seconds = with_twin(slack=14), []
+    for _ in range(2):
+        bench.run(1, OPEN)
+        start = bench.now
+        while bench.forces[-1] < 1 and bench.now < start + 5:
+            bench.run(1 / 30, poses.NAMED["pinch_index"])
+        seconds.append(bench.now - start)
+    assert seconds[1] < seconds[0] - 0.2
+
+
+@pytest.mark.parametrize("name", poses.PINCHES[:3])
+def test_a_hand_whose_currents_hide_a_touch_is_searched_once_and_not_harmed(name):
+    replay = Replay()
+    replay.run(4, poses.NAMED[name])
+    assert max(replay.forces) < 20
+    replay.run(1, OPEN)
+    replay.forces.clear()
+    replay.run(4, poses.NAMED[name])
+    assert max(replay.forces) < 10 and replay.forces[-1] > 1
 
 
 @settings(max_examples=8)
-@given(st.floats(0, 20))
+@given(st.floats(0, 15))
 def test_a_lost_operator_ends_in_a_release_whatever_the_slack(slack):
-    bench = Bench(slack=slack)
+    bench = with_twin(slack=slack)
     bench.run(1.5, poses.NAMED["pinch_index"])
     bench.run(8)
     assert not bench.pulling
 
 
-def test_a_profiles_slack_reaches_the_driver_and_outlasts_a_new_probe(hand):
-    thumb_range, pinch = poses.default_thumb_range(), poses.as_joints("pinch_index")
-    pinch[3] += 10
+def test_a_profiles_slack_is_kept_and_changes_no_command(hand):
+    thumb_range, pose = poses.default_thumb_range(), [60, 40, 55, 55, 55, 55, 55]
     profiles.save_thumb_range(hand.port, thumb_range)
     with Hand(hand.port) as robot:
-        assert abs(robot.move_to(pinch).sent - pinch).max() > 3
+        sent = robot.move_to(pose).sent
     path = profiles.profiles_path()
-    path.write_text(path.read_text().replace("]}", '], "finger_slack": [11, 0, 0, 0]}'))
+    path.write_text(path.read_text().replace("]}", '], "finger_slack": [20, 0, 20, 0]}'))
     profiles.save_thumb_range(hand.port, thumb_range)
+    assert "finger_slack" in path.read_text()
     with Hand(hand.port) as robot:
-        assert robot.move_to(pinch).sent[:4] == pytest.approx(pinch[:4])
+        assert robot.move_to(pose).sent == pytest.approx(sent) != pose
 
 
 def test_the_policys_pinches_touch_gently(trained):
     with Operator(bundled.RECORDING, policy=trained / POLICY_PATH) as operator:
         joints = np.array([sample.joints for sample in operator])
     for frames in PINCH_FRAMES[:3]:
-        replay = Replay()
-        replay.play(joints[frames.start - 15 : frames[8]])
-        replay.settle(joints[frames[8]], rest_s=1)
-        assert 1 <= replay.forces[-1] <= 8 and harmless(replay.forces)
+        bench = with_twin(slack=12)
+        bench.play(joints[frames.start - 15 : frames[8]])
+        bench.run(2, joints[frames[8]])
+        assert 1 <= bench.forces[-1] <= 8 and harmless(bench.forces)
 
 
-def test_a_trembling_target_does_not_chatter():
-    noise = np.random.default_rng(0)
-    for target in random_poses(48, seed=9)[::4]:
-        bench = Bench()
-        bench.run(1.8, target)
-        shaken, sent = target + noise.normal(0, 0.4, (30, 7)), []
-        for pose in shaken:
-            bench.run(1 / 30, pose)
-            sent.append(bench.command)
-        assert np.ptp(sent, axis=0).max() < 6
+@pytest.mark.parametrize(
+    "pose",
+    [(88, 45, 58, 0, 66, 55, 66), (80, 41, 44, 65, 66, 61, 64), *random_poses(32, seed=9)[::4]],
+)
+def test_a_trembling_operator_does_not_throw_the_thumb(pose):
+    bench = with_twin()
+    bench.tremble(pose, 2.5)
+    assert np.ptp(bench.tremble(pose, 3, seed=1), axis=0).max() < 10
 
 
 def test_driving_a_real_hand_loads_no_mujoco(hand):

@@ -1,8 +1,12 @@
+import copy
+import functools
+import operator
 import os
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -297,9 +301,32 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
         ({"input_mean": torch.full((63,), torch.nan)}, "not finite"),
         ({"weights": [torch.zeros(3, 3)] * 3}, "another shape"),
         ({"metrics": Path("code")}, "pathlib"),
+        ({"metrics": {"problems": 3}}, "problems"),
+        ({"input_mean": torch.zeros(1).expand(10**9)}, "numbers"),
+        ({"input_whitening": torch.zeros(63)}, "input_whitening"),
+        ({"layers": [{"type": "ZeroPad1d", "arguments": {"padding": 10**9}}]}, "numbers"),
+        ({"poses": [{"name": "a", "action": [0], "examples": [], "rivals": []}]}, "examples"),
     ],
 )
 def test_a_wrong_checkpoint_is_refused(trained, change, message):
     torch.save(torch.load(trained / POLICY_PATH, weights_only=True) | change, "odd.pt")
     with pytest.raises(UserError, match=message):
         Policy.load("odd.pt")
+
+
+def fields_of(stored, path=()):
+    yield path
+    if isinstance(stored, dict | list):
+        for key in stored if isinstance(stored, dict) else range(min(len(stored), 2)):
+            yield from fields_of(stored[key], (*path, key))
+
+
+@pytest.mark.parametrize("value", [None, "text", -1, [], {}, torch.zeros(2)], ids=repr)
+def test_a_checkpoint_with_any_field_edited_is_refused_or_drives(trained, value):
+    original = torch.load(trained / POLICY_PATH, weights_only=True)
+    for *parents, key in filter(None, fields_of(original)):
+        stored = copy.deepcopy(original)
+        functools.reduce(operator.getitem, parents, stored)[key] = value
+        torch.save(stored, "odd.pt")
+        with suppress(UserError), Operator(bundled.RECORDING, policy="odd.pt") as person:
+            assert np.isfinite(next(iter(person)).joints).all()

@@ -64,6 +64,12 @@ def test_the_recordings_fist_holds_the_can_and_its_pinch_the_cube(trained, name)
     assert holds(name, OBJECTS[name], joints, seconds=4)
 
 
+def test_a_trembling_operator_keeps_hold_of_the_ball():
+    bench = with_twin("ball")
+    bench.tremble(poses.NAMED["tripod"], 120)
+    assert scene(bench).object.state is Phase.HELD and scene(bench).object.force > 1
+
+
 def test_an_object_waits_is_held_falls_and_returns_only_to_an_open_hand():
     bench = with_twin("can")
     bench.run(3, OPEN)

@@ -125,11 +125,27 @@ def test_recording_pausing_and_undoing(screen):
         screen.press("space")
         screen.wait_until("recording")
         wait_for(lambda: journalled() > 60)
-        screen.press("space")
+        screen.press("Return")
         screen.wait_until("following")
         recorded = journalled()
         screen.press("u", "q")
     assert len(np.load(DEMOS_PATH)["obs"]) == recorded - 50
+
+
+def test_with_a_robot_enter_records_and_space_stops_it(screen, hand, world):
+    flags = ("--source", held(world, FIST, 120), "--port", hand.port)
+    with screen.running("collect_teleop", *flags):
+        wait_for(hand.clenched)
+        screen.press("space")
+        wait_for(hand.released)
+        assert hand.stays_released() and journalled() == 0
+        screen.press("space")
+        wait_for(hand.clenched)
+        screen.press("KP_Enter")
+        wait_for(lambda: journalled() > 10)
+        screen.press("space")
+        wait_for(hand.released)
+        screen.press("q")
 
 
 def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, world):
@@ -139,11 +155,11 @@ def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, w
         screen.running("collect_teleop", "--teach", "--source", source, "--port", hand.port),
     ):
         screen.wait_until("following")
-        screen.press("n", "5", "plus", "minus", "minus", "minus", "space")
+        screen.press("n", "5", "plus", "minus", "minus", "minus", "Return")
         screen.wait_until("recording")
         wait_for(lambda: abs(hand.firmware.servos[4].position * 90 - 47) < 0.5)
         wait_for(lambda: abs(hand.firmware.servos[5].position * 90 - 54) < 0.5)  # the next pose
-        screen.press("t")
+        screen.press("space")
         screen.wait_until("released")
         screen.press("q")
     rows = demos.load(DEMOS_PATH).rows

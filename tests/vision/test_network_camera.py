@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from config import UserError
+from config import POLICY_PATH, UserError
+from rig import bundled
 from rig.vision import address, camera
 from rig.vision.setup import VisionSettings, open_source
 from tests.support import command, refusal, started, wait_for
@@ -84,12 +85,21 @@ def test_a_stall_freezes_the_hand_and_no_output_holds_the_password(curls, hand):
         ["--source", "rtsp://admin:hunter2/x@127.0.0.1:1/a"],
         ["--source", "admin:hunter2@127.0.0.1:1/a"],
         ["--source", "rtsp:/admin:hunter2@127.0.0.1:1/a"],
+        ["--source", "127.0.0.1/video?user=a&pwd=hunter2"],
+        ["--source=127.0.0.1/user=a_password=hunter2"],
         ["--sorce", "rtsp://admin:hunter2@127.0.0.1:1/a"],
         ["--source", "0", "--source", "http://127.0.0.1:1/a?pwd=hunter2"],
     ],
 )
 def test_a_mistyped_url_is_refused_without_its_password(flags):
     assert "hunter2" not in refusal("hand_mirror", "--headless", "--no-robot", *flags)
+
+
+@pytest.mark.parametrize("flag", ["--replay", "--policy", "--calibration", "--port"])
+def test_a_url_in_place_of_a_file_is_refused_without_its_password(flag, trained):
+    flags = {"--policy": trained / POLICY_PATH, flag: "rtsp://a:hunter2@127.0.0.1:1/x"}
+    source = () if flag == "--replay" else ("--source", bundled.RECORDING)
+    assert "hunter2" not in refusal("teleop_bc_play", "--headless", *sum(flags.items(), source))
 
 
 @given(st.text("@:/?#&= %x1", max_size=4), st.text("@:/?#&= %x1", max_size=4))
