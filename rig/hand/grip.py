@@ -10,6 +10,7 @@ from rig.helpers import config
 ABD = 0
 LEAD_DEG = 6.0  # a servo this far from its command gives all the torque that it may
 PRESSING_MA = 900.0  # a finger with less to spare than this is pressing on something
+PATIENCE_S = 1.0  # of strain, after which a joint backs off faster and faster
 
 
 class Grip:
@@ -48,7 +49,8 @@ class Grip:
         # Further ahead of its servo, a command would only have further to come back.
         lead = LEAD_DEG - (command - telemetry.joints) * self._tightens
         step = np.interp(spare_ma, *config.GRIP_SPEED) * dt
-        step = np.where(spare_ma < 0, np.minimum(step, lead), step)
+        urgency = np.maximum(self.strained_s / PATIENCE_S, 1) ** 2  # something soft needs more
+        step = np.where(spare_ma < 0, np.minimum(step * urgency, lead), step)
         is_beyond = self.limited & ((goal - command) * self._tightens > step)
         self._tightens[~is_beyond & (spare_ma > 0)] = 0
         return np.where(is_beyond, (command + step * self._tightens).clip(*self._range), goal)

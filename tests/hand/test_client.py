@@ -197,7 +197,7 @@ def test_probing_finds_a_stall_and_the_profile_then_bounds_the_thumb(hand):
 
 def test_probing_refuses_a_hand_that_strains_at_rest(hand):
     hand.firmware.servos[1].jammed = True
-    assert "badly homed" in refusal("hand_mirror", "--probe", "--port", hand.port)
+    assert "--home" in refusal("hand_mirror", "--probe", "--port", hand.port)
     assert not profiles.profiles_path().exists()
 
 
@@ -259,6 +259,7 @@ def test_plugging_usb_in_again_ends_the_need_to_home(unhomed):
     hand, flags = unhomed
     hand.plugged = False
     wait_for(lambda: not os.path.exists(hand.port))
+    hand.firmware.reset()  # the board runs from USB
     hand.plugged = True
     wait_for(lambda: os.path.exists(hand.port))
     assert "Driving" in run_ok("hand_mirror", *flags)

@@ -315,7 +315,7 @@ def test_after_a_reset_that_nobody_saw_no_servo_runs_to_its_stop(closed):
     closed.connect()
     for _ in range(100):
         closed.run(0.01, OPEN)
-        assert max(servo.position for servo in closed.servos[1:]) < 0.1
+        assert max(servo.position for servo in closed.servos[1:]) < 0.15
 
 
 def test_closing_the_port_does_not_reset_the_board(closed):

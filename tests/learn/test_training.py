@@ -305,7 +305,7 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
         ({"input_mean": torch.zeros(1).expand(10**9)}, "numbers"),
         ({"input_whitening": torch.zeros(63)}, "input_whitening"),
         ({"layers": [{"type": "ZeroPad1d", "arguments": {"padding": 10**9}}]}, "numbers"),
-        ({"poses": [{"name": "a", "action": [0], "examples": [], "rivals": []}]}, "examples"),
+        ({"poses": [{"name": "a", "action": [0], "examples": [], "rivals": []}]}, "action"),
     ],
 )
 def test_a_wrong_checkpoint_is_refused(trained, change, message):
