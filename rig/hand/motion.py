@@ -38,8 +38,10 @@ class Motion:
         is_touching = self._untouched_s < config.TREMOR_S
         if is_touching or self_collision.clearance(self._steady) < config.TREMOR_DEG:
             target = self._steady
-        goal, press = self_collision.nearest_free(target, self._lowest)
-        goal[3:] = np.minimum(goal[3:] + press * self._slack.degrees, self._highest[3:])
+        slack = self._slack.degrees.tolist()
+        free = self_collision.nearest_free(target, self._lowest, slack)
+        goal = free.joints
+        goal[3:] = np.minimum(goal[3:], self._highest[3:])
         self.goal = self.grip.limit(goal, self.command, dt, telemetry)
         if self.grip.limited[ABD]:  # a swing that is stopped short has other fingers to clear
             self.goal = self_collision.nearest_free(self.goal, self._lowest).joints
@@ -48,7 +50,7 @@ class Motion:
         self._step(self._barrier.limit(self.command, self.goal, position, dt), slew, dt)
         is_there = abs(goal - self.command) < THERE_DEG
         thumb_is_there = abs(self.goal - self.command)[:3].max() < THERE_DEG
-        self._slack.feel(press, is_there[3:] & thumb_is_there, telemetry.currents[3:], dt)
+        self._slack.feel(free, is_there[3:] & thumb_is_there, telemetry.currents[3:], dt)
 
     def hold(self, slew: float, dt: float, telemetry: Telemetry) -> None:
         """Stay still, except to back off."""

@@ -1,35 +1,36 @@
 """Take up a finger's slack in a pinch: close on until its current shows the thumb, and remember.
 
-Safety does not rest on this. It acts only where fingertips meet, which gives way by the degree.
+Safety does not rest on the current. Until that rises, a finger goes no further than would be
+harmless on a hand with no slack.
 """
 
 import numpy as np
 
+from rig.hand.self_collision import Free
 from rig.helpers import config
 
-SEARCH_DEG_S = 20.0  # the finger trails its servo by about 0.1 s, so it overshoots by 2 degrees
-FULL_PRESS = 0.9  # of self_collision.Free.press
+SEARCH_DEG_S = 20.0
+BLIND_DEG = config.MOST_SLACK_DEG + 3  # past its gate, where the slackest finger has just touched
+HINT_MA = 1250.0  # at a pinch's angle, an empty finger draws about 900
+PATIENCE_S = 0.25  # at BLIND_DEG, as a finger trails its servo
 
 
 class Slack:
     def __init__(self) -> None:
         self.degrees = np.zeros(4)  # how much further than the model's each finger must close
         self._felt_at = np.zeros(4)
-        self._is_numb = np.zeros(4, bool)
+        self._blind_s = np.zeros(4)
 
-    def feel(
-        self, press: np.ndarray, is_there: np.ndarray, currents: np.ndarray, dt: float
-    ) -> None:
+    def feel(self, free: Free, is_there: np.ndarray, currents: np.ndarray, dt: float) -> None:
         """(4,) each. `is_there`: the finger and the thumb have come as far as they were told."""
-        pinching = press > FULL_PRESS
-        if not pinching.any():
-            return
         touches, strains = currents > config.TOUCH_MA, currents > config.OVERCURRENT_MA
-        searches = pinching & is_there & ~touches & ~self._is_numb
-        self.degrees += SEARCH_DEG_S * dt * (1 * searches - (pinching & strains))
-        self.degrees = self.degrees.clip(0)
-        self._felt_at = np.where(pinching & touches, self.degrees, self._felt_at)
+        searches = free.pinches & is_there & ~touches
+        is_blind = (free.past_gate >= BLIND_DEG) & (currents < HINT_MA)
+        self.degrees += SEARCH_DEG_S * dt * (1 * (searches & ~is_blind) - (free.pinches & strains))
+        self.degrees = self.degrees.clip(0, config.MOST_SLACK_DEG)
+        self._felt_at = np.where(free.pinches & touches, self.degrees, self._felt_at)
         # With no touch at any slack, the current may be hiding it: do not press so hard again.
-        failed = self.degrees > config.MOST_SLACK_DEG
-        self._is_numb |= failed
-        self.degrees[failed] = self._felt_at[failed]
+        self._blind_s += dt * (searches & is_blind)
+        self._blind_s *= ~(free.pinches & touches)
+        gives_up = (self._blind_s > PATIENCE_S) | (free.past_gate <= 0)
+        self.degrees = np.where(gives_up, self._felt_at, self.degrees)

@@ -21,25 +21,28 @@ FINGERS = range(4)
 GIVE = 2.25  # see `nearest_free`. A step in a target moves a joint up to GIVE + 1 times as far
 FIST_DEG = 72.0  # a finger that is asked for this much gives no way
 PRESS_DEG = 8.0  # how far beyond its gate a fingertip may press on the thumb's
+FULL_PRESS = 0.9  # of that, for a pinch that is meant
 
 APPROACH_S = 0.05  # the time constant with which a joint closes a gap
 TOLERANCE_DEG = 2.0  # added to every gap, or a joint would never close it
 STAND_OFF_DEG = 7.0  # the gap that a digit leaves for the other to move in
 SPRINGINESS = 0.3  # the thumb overshoots when it stops, so it uses this share of its other gaps
+FINGER_HASTE = 1.5  # a finger overshoots less: it is this much quicker, and stands off less
 TRAIL_S = 0.08  # the time constant with which a digit trails its servos
 
 
 class Free(NamedTuple):
     joints: np.ndarray
-    press: np.ndarray  # (4,) 1 for a finger that pinches the thumb, fading to 0
+    pinches: np.ndarray  # (4,) bool: this finger is asked to press on the thumb, with no other near
+    past_gate: np.ndarray  # (4,)
 
 
-def nearest_free(target: np.ndarray, lowest: Angles) -> Free:
+def nearest_free(target: np.ndarray, lowest: Angles, slack: Angles = (0,) * 4) -> Free:
     """`target` if it keeps the law, and else a pose that does. It is continuous in `target`.
 
     Who gives way: the finger, by up to GIVE times the lesser of the thumb's depth in its arc and
     its own way to a fist. The thumb draws back for the rest. So a pinch that is pressed too far
-    stays a pinch, and a fist closes fully.
+    stays a pinch, and a fist closes fully. A pinching finger goes further by its `slack`.
     """
     thumb, fingers = target[:3].tolist(), target[3:].tolist()
     depth, gate, pinch = arcs_at(*thumb)
@@ -54,10 +57,13 @@ def nearest_free(target: np.ndarray, lowest: Angles) -> Free:
         asked[n] * _share(min(depth[n] + STAND_OFF_DEG, FIST_DEG - fingers[n])) for n in FINGERS
     ]
     press = [pinch[n] * asked[n] / (1 + sum(meets) - meets[n]) ** 2 for n in FINGERS]
+    near = [min(depth[n], fingers[n] - gate[n]) > -STAND_OFF_DEG for n in FINGERS]
     for n in FINGERS:
         beyond = fingers[n] - give[n] if depth[n] <= TOLERANCE_DEG else 0
         fingers[n] = min(fingers[n], max(gate[n] + press[n] * PRESS_DEG, beyond))
-    return Free(np.array([*thumb, *fingers]), np.array(press))
+        fingers[n] += press[n] * slack[n]
+    pinches = [press[n] > FULL_PRESS and sum(near) == 1 for n in FINGERS]
+    return Free(np.array([*thumb, *fingers]), np.array(pinches), np.subtract(fingers, gate))
 
 
 def clearance(joints: np.ndarray) -> float:
@@ -96,20 +102,22 @@ class Barrier:
             touch = min(gate[n], trail_gate[n], goal_gate[n])
             passes = goal_depth[n] <= TOLERANCE_DEG
             most = touch + (0 if passes else max(to[j] - goal_gate[n], 0) * (1 - unsettled))
-            stop = most - STAND_OFF_DEG * unsettled
+            stop = most - STAND_OFF_DEG / FINGER_HASTE * unsettled
             if furthest > most + TOLERANCE_DEG or (passes and to[j] > stop):
                 closed.append(n)
             to_come = STAND_OFF_DEG + SPRINGINESS * max(touch - max(furthest, to[j]), 0)
             thumb_gap = min(thumb_gap, max(most - furthest, -deepest), to_come)
 
-            heading, gap = to[j], max(touch - now[j], 0)
+            heading, gap = to[j], FINGER_HASTE * max(touch - now[j], 0)
             if passes and deepest <= TOLERANCE_DEG:  # the thumb is out of its arc
-                gap = max(gap, STAND_OFF_DEG - deepest)
+                gap = max(gap, FINGER_HASTE * (STAND_OFF_DEG - deepest))
             else:
                 has_passed = passes and depth[n] < 2 * TOLERANCE_DEG
                 heading = min(heading, max(stop, now[j]) if has_passed else stop)
             if heading < now[j]:
-                gap = 2 * STAND_OFF_DEG + gap / SPRINGINESS if deepest > TOLERANCE_DEG else math.inf
+                gap = (
+                    (2 * STAND_OFF_DEG + gap) / SPRINGINESS if deepest > TOLERANCE_DEG else math.inf
+                )
             fingers.append(step(j, heading, gap))
 
         thumb = to[:3]

@@ -234,7 +234,9 @@ class Unguarded:
     """In place of rig.hand.self_collision."""
 
     Barrier = staticmethod(lambda *_: SimpleNamespace(limit=lambda _, goal, *__: goal))
-    nearest_free = staticmethod(lambda target, _: Free(target.copy(), np.zeros(4)))
+    nearest_free = staticmethod(
+        lambda target, *_: Free(target.copy(), np.zeros(4, bool), np.zeros(4))
+    )
     clearance = staticmethod(lambda _: math.inf)
 
 
