@@ -135,7 +135,7 @@ def how_little_changes(policy):
         else:
             changes.append(abs(nearest_free(target, LOWEST).joints - target).max())
         gc.collect()
-    counts = [sum(change > degrees for change in changes) for degrees in (1, 10)]
+    counts = [sum(float(change) > degrees for change in changes) for degrees in (1, 10)]
     print(f"Of {len(changes)} poses that touch at no slack, {counts} change by over 1 and 10")
     fist, delays = targets_of(bundled.RECORDING, policy)[268], []
     for start in [poses.NAMED["open"], *random_poses(60, SEED)]:
@@ -199,6 +199,7 @@ def against_the_owner(_):
         ("fingers at 90 degrees", [(3, 0, 0, 90, 90, 90, 90)], "3100-3600"),
     ):
         bench, most = with_twin(), []
+        bench.run(2 * config.GENTLE_S, poses.NAMED["open"])
         bench.firmware.on_frame = lambda *_: None
         for joints in commands:  # straight to the SDK, as the owner sent them
             for pose in poses.NAMED["open"], joints:

@@ -154,7 +154,17 @@ def test_a_pinch_is_remembered_and_closes_at_once_the_next_time():
         while bench.forces[-1] < 1 and bench.now < start + 5:
             bench.run(1 / 30, poses.NAMED["pinch_index"])
         seconds.append(bench.now - start)
+        bench.run(0.5, poses.NAMED["pinch_index"])
     assert seconds[1] < seconds[0] - 0.1
+
+
+def test_a_hasty_operators_pinches_close_after_a_few_tries():
+    bench, forces = with_twin(slack=14), []
+    for _ in range(5):
+        bench.run(0.8, OPEN)
+        bench.run(0.9, poses.NAMED["pinch_index"])
+        forces.append(bench.forces[-1])
+    assert forces[0] == 0 and 1 <= forces[-1] <= 8
 
 
 @pytest.mark.parametrize("name", poses.PINCHES[:3])
