@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,13 @@ def faults():
         bench.mend()
         drive(0.5)
         seen[str(bench.state)] += 1
-        if bench.state in LATCHED:
+        if bench.homing.needed:
+            assert not bench.pulling
+            bench.driver.close()
+            bench.may_home = True
+            bench.connect(home=True)
+            bench.may_home = False
+        elif bench.state in LATCHED:
             drive(6)
             assert bench.safety.link_is_up and not bench.pulling
             bench.space()
@@ -70,7 +77,8 @@ def driving(minutes):
         assert stage.wait() == 0
     opcodes = Counter(opcode for _, opcode, _ in frames)
     assert not opcodes.keys() & set(SET_UP_OPCODES)
-    assert opcodes[sdk.CTRL_TOR] == 2, "released only at the start and the end"
+    motions = [opcode for _, opcode, _ in frames if opcode in (sdk.CTRL_POS, sdk.CTRL_TOR)]
+    assert [opcode for opcode, _ in groupby(motions)] == [sdk.CTRL_TOR, sdk.CTRL_POS, sdk.CTRL_TOR]
     sent = [(t, joints_of(np.array(w) / 65535)) for t, op, w in frames if op == sdk.CTRL_POS]
     times, joints = map(np.array, zip(*sent, strict=True))
     assert abs(joints - joints.clip(*poses.DEFAULT_SAFE_RANGE)).max() < ROUNDING_DEG
