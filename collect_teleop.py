@@ -14,7 +14,6 @@ import argparse
 import itertools
 import math
 import re
-import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,90 +22,83 @@ from pathlib import Path
 import numpy as np
 
 import config
+import mapping
 import poses
 from config import UserError
-from rig import cli, live
-from rig.api import Controller, Operator, Sample
+from mapping import Calibration
+from rig import cli
 from rig.learn import shapes, teaching
 from rig.records import coverage, demos, takes
 from rig.records.recorder import Recorder
+from rig.sample import Sighting
+from rig.session import Session
 from rig.sim.contacts import touching
 from rig.sim.kinematics import tip_gaps
-from rig.stage import Stage
 from rig.terminal import entry_point
 from rig.ui.keys import ENTER
 from rig.ui.panel import Panel
 from rig.vision.frame import BrokenSource
+from rig.vision.smoothing import Smoothing
 
 UNDO_FRAMES = 50
 COUNTDOWN_S, TEACH_S = 1.5, 3.0
 STILL_S, STILL_WITHIN = 0.3, 1.0  # a take starts once the hand's shape stays within this distance
 NUDGE_DEG = 2.0
-RECORD_KEYS = (ENTER, " ")  # with a robot, SPACE stops it and does not come here
-KEY_REPEAT_S = 0.15  # a press this soon after the last is the key repeating
 LONGEST_FRAME_S = 0.25  # a longer gap is time in which no hand was followed
+COLLECT_KEYS = f"Enter record / pause    u undo {UNDO_FRAMES} frames    q save and quit"
+TEACH_KEYS = "Enter record    u redo    n skip    1-7 joint    + - nudge    q save and quit"
 
 
-class Collect(Stage):
-    title = "Collect"
-    keys = f"Enter record / pause    u undo {UNDO_FRAMES} frames    q save and quit"
+def record(session: Session, recorder: Recorder, calibration: Calibration) -> None:
+    smooth, covered = Smoothing(), coverage.Tally(recorder.rows())
+    if recording := session.unattended:
+        recorder.start_episode()
+    for sample in session:  # source -> tracker -> landmarks.py
+        action = mapping.expert(sample.obs, calibration)  # 63 numbers to 7 channels
+        channels = smooth(action, sample)
+        session.send(channels, action)  # poses.py -> slew, guards -> SDK -> hand
+        if recording and sample.followed:
+            recorder.add(sample.obs, action, sample.t)  # one row of the .npz
+            covered.add(action)
+        for key in session.pressed():
+            if key == "q":
+                return
+            if key == ENTER:
+                if recording := not recording:
+                    recorder.start_episode()
+            elif key == "u":
+                recorder.undo(UNDO_FRAMES)
+                covered = coverage.Tally(recorder.rows())
+        if session.wants_panel():
+            session.show(recording_panel(channels, covered, len(recorder), recording))
 
-    def __init__(self, recorder: Recorder, controller: Controller | None = None) -> None:
-        super().__init__(controller)
-        self.recorder = recorder
-        self.recording = self.unattended = False
-        self._pressed_at = -math.inf
-        self._recount()
 
-    def begin(self, unattended: bool) -> None:
-        self.unattended = unattended
-        if unattended:
-            self.start()
+def recording_panel(
+    channels: np.ndarray, covered: coverage.Tally, frames: int, recording: bool
+) -> Panel:
+    lead = "Now" if recording else "Press Enter to record, then"
+    return Panel(
+        f"{frames} new frames. {lead} {covered.advice()}.",
+        {"your hand": channels},
+        visited=covered.visited(),
+        activity="recording" if recording else "",
+    )
 
-    def start(self) -> None:
-        self.recording = True
-        self.recorder.start_episode()
 
-    def toggle(self) -> None:
-        if self.recording:
-            self.recording = False
-        else:
-            self.start()
-
-    def end(self) -> None:
-        """Called once, after the last frame."""
-
-    def observe(self, sample: Sample) -> None:
-        if self.recording and sample.obs is not None and sample.followed:
-            self.recorder.add(sample.obs, sample.target, sample.t)
-            self._histogram += coverage.histogram(sample.target[None])
-            self._kinds += coverage.kinds(sample.target[None])
-
-    def press(self, key: str) -> None:
-        if key in RECORD_KEYS:
-            before, self._pressed_at = self._pressed_at, time.monotonic()
-            if self._pressed_at - before >= KEY_REPEAT_S:
-                self.toggle()
-        elif key == "u":
-            self.recorder.undo(UNDO_FRAMES)
-            self._recount()
-        else:
-            super().press(key)
-
-    def panel(self, sample: Sample) -> Panel:
-        advice = next(iter(coverage.missing(self._kinds)), coverage.OTHER_ANGLES)
-        lead = "Now" if self.recording else "Press Enter to record, then"
-        return Panel(
-            f"{len(self.recorder)} new frames. {lead} {advice}.",
-            {"your hand": sample.channels},
-            visited=self._histogram >= coverage.FRAMES_PER_BIN,
-            activity="recording" if self.recording else "",
-        )
-
-    def _recount(self) -> None:
-        rows = self.recorder.rows()
-        actions = rows["actions"][~rows["taught"]]
-        self._histogram, self._kinds = coverage.histogram(actions), coverage.kinds(actions)
+def teach(session: Session, lesson: "Lesson") -> None:
+    smooth = Smoothing()
+    for sample in session:
+        action = poses.to_channels(lesson.cue.joints)  # the robot shows the pose, whatever you do
+        session.send(smooth(action, sample), action)
+        lesson.observe(sample)  # during a take, it adds a row with that action
+        for key in session.pressed():
+            if key == "q":
+                return
+            lesson.press(key)
+        if session.wants_panel():
+            session.show(lesson.panel())
+    if not session.abandoned:
+        lesson.check_ranges()
 
 
 @dataclass
@@ -121,15 +113,14 @@ class Cue:
         return self.name or poses.name_of(self.joints)
 
 
-class Teach(Collect):
+class Lesson:
     """Each take: Enter, a countdown, a wait for a still hand, three seconds, and a review."""
 
-    title = "Teach"
-    keys = "Enter record    u redo    n skip    1-7 joint    + - nudge    q save and quit"
-
-    def __init__(self, cues: list[Cue], recorder: Recorder, replace: bool = False) -> None:
-        super().__init__(recorder, lambda obs: poses.to_channels(self._cue.joints))
-        self._cues, self._cue, self._number = cues, cues[0], 0
+    def __init__(
+        self, cues: list[Cue], recorder: Recorder, unattended: bool, replace: bool = False
+    ) -> None:
+        self.recorder, self.recording = recorder, False
+        self._cues, self.cue, self._number = cues, cues[0], 0
         self._replace = replace
         self._takes: list[tuple[int, int]] = []  # each one's cue, and the rows before it
         self._joint: int | None = None
@@ -139,19 +130,18 @@ class Teach(Collect):
         self._recent: deque[tuple[float, np.ndarray]] = deque()  # times and shapes
         self._conflict = ""  # why the last take was set aside
         self._set_aside = np.zeros(0, demos.ROW)
-
-    def begin(self, unattended: bool) -> None:
         self.unattended = unattended or any(cue.frames for cue in self._cues)
         if self.unattended and len(self._cues) > 1 and not all(cue.frames for cue in self._cues):
             raise UserError(
                 "With no keys to press, say which frames show which pose: --teach pinch_index for "
                 "the whole source, or --teach pinch_index@313-330 pinch_middle@362-378."
             )
-        if self.unattended and not self._cue.frames:
+        if self.unattended and not self.cue.frames:
             self.start()
 
     def start(self) -> None:
-        super().start()
+        self.recording = True
+        self.recorder.start_episode()
         self._takes.append((self._number, len(self.recorder)))
         self._held_s, self._starts_at, self._conflict = 0.0, None, ""
 
@@ -162,14 +152,14 @@ class Teach(Collect):
             self._starts_at = self._t + COUNTDOWN_S if self._starts_at is None else None
             self._recent.clear()
 
-    def observe(self, sample: Sample) -> None:
+    def observe(self, sample: Sighting) -> None:
         elapsed, self._t = min(sample.t - self._t, LONGEST_FRAME_S), sample.t
-        if self._cue.frames:
+        if self.cue.frames:
             self._follow_ranges()
         elif self._starts_at is not None and self._is_still(sample) and self._t >= self._starts_at:
             self.start()
         self._frames_seen += 1
-        if self.recording and sample.obs is not None and sample.followed:
+        if self.recording and sample.followed:
             self._add(sample.obs, sample.t, self._replace)
             self._held_s += elapsed
             if self._held_s >= TEACH_S and not self.unattended:
@@ -190,7 +180,7 @@ class Teach(Collect):
                 )
 
     def press(self, key: str) -> None:
-        if self.unattended and key != "q":
+        if self.unattended:
             return
         if key == "y" and self._conflict:
             self.start()
@@ -210,12 +200,12 @@ class Teach(Collect):
         elif key in "+=-" and not self.recording:
             self._joint = self._joint or 0
             nudge = np.eye(config.N_JOINTS)[self._joint] * (-NUDGE_DEG if key == "-" else NUDGE_DEG)
-            self._cue.joints = (self._cue.joints + nudge).clip(*poses.DEFAULT_SAFE_RANGE)
-        elif key in ("q", *RECORD_KEYS):
-            super().press(key)
+            self.cue.joints = (self.cue.joints + nudge).clip(*poses.DEFAULT_SAFE_RANGE)
+        elif key == ENTER:
+            self.toggle()
 
-    def panel(self, sample: Sample) -> Panel:
-        prompt = f"Pose {self._number + 1} of {len(self._cues)}, {self._cue}: "
+    def panel(self) -> Panel:
+        prompt = f"Pose {self._number + 1} of {len(self._cues)}, {self.cue}: "
         if self._number == len(self._cues):
             prompt = "That was the last pose. Press q to save, or u to redo it."
         elif self.recording:
@@ -226,24 +216,24 @@ class Teach(Collect):
         elif self._conflict:
             prompt = f"{self._conflict} Enter tries again; y replaces it."
         elif self._joint is None:
-            prompt += "hold your own version of it, then press Enter."
+            prompt += "press Enter, then make your own version of it and hold it."
         else:
-            angle = self._cue.joints[self._joint]
+            angle = self.cue.joints[self._joint]
             prompt += f"{config.JOINTS[self._joint]} is at {angle:.0f} degrees. Enter records."
-        gaps, touches = tip_gaps(self._cue.joints), touching(self._cue.joints)
+        gaps, touches = tip_gaps(self.cue.joints), touching(self.cue.joints)
         note = f"thumb to {config.CHANNELS[3 + gaps.argmin()]}: {gaps.min():.0f} mm"
         if touches.any():
             note = f"thumb touches {config.CHANNELS[3 + touches.argmax()]}"
         return Panel(
             prompt,
-            {"robot's pose": poses.to_channels(self._cue.joints)},
-            joints=self._cue.joints,
-            note=note,
+            {"robot's pose": poses.to_channels(self.cue.joints)},
+            joints=self.cue.joints,
+            robot_note=note,
             activity="recording" if self.recording else "teaching",
         )
 
-    def _is_still(self, sample: Sample) -> bool:
-        if sample.obs is None or not sample.followed:
+    def _is_still(self, sample: Sighting) -> bool:
+        if not sample.followed:
             self._recent.clear()
             return False
         self._recent.append((sample.t, shapes.measures(sample.obs)))
@@ -256,15 +246,15 @@ class Teach(Collect):
         )
 
     def _follow_ranges(self) -> None:
-        if self.recording and self._frames_seen not in (self._cue.frames or ()):
+        if self.recording and self._frames_seen not in (self.cue.frames or ()):
             self._end_take()
         for cue in self._cues:
             if cue.frames and cue.frames.start == self._frames_seen:
-                self._cue = cue
+                self.cue = cue
                 self.start()
 
     def _add(self, obs: np.ndarray, t: float, replaces: bool) -> None:
-        self.recorder.add(obs, poses.to_channels(self._cue.joints), t, self._cue.name, replaces)
+        self.recorder.add(obs, poses.to_channels(self.cue.joints), t, self.cue.name, replaces)
 
     def _undo_take(self) -> int:
         """Returns the number of its cue."""
@@ -277,7 +267,7 @@ class Teach(Collect):
         self.recording = False
         count = len(self.recorder) - self._takes[-1][1]
         if count < teaching.FEWEST_FRAMES:
-            print(f"{self._cue}: {count} frames, and training needs {teaching.FEWEST_FRAMES}.")
+            print(f"{self.cue}: {count} frames, and training needs {teaching.FEWEST_FRAMES}.")
             if not self.unattended:
                 self._undo_take()
             return
@@ -291,14 +281,14 @@ class Teach(Collect):
         self._set_aside = take.rows
         if self.unattended:
             raise BrokenSource(
-                f"Nothing was recorded: the frames for {self._cue} have the shape of {known}, and "
+                f"Nothing was recorded: the frames for {self.cue} have the shape of {known}, and "
                 "would give it a very different command. If you mean to, add --replace."
             )
 
     def _go_to(self, number: int) -> None:
         self.recording, self._joint, self._starts_at, self._conflict = False, None, None, ""
         self._number = min(number, len(self._cues))
-        self._cue = self._cues[min(number, len(self._cues) - 1)]
+        self.cue = self._cues[min(number, len(self._cues) - 1)]
 
 
 def read_cue(word: str, known: dict[str, np.ndarray]) -> Cue:
@@ -342,29 +332,28 @@ def collect(args: argparse.Namespace) -> None:
     if args.log and args.log.resolve() == args.out.resolve():
         raise UserError("--log and --out name the same file. Give --log another name.")
 
-    with cli.open_outputs(args) as outputs, Recorder(args.out, calibration) as recorder:
+    title, keys = ("Collect", COLLECT_KEYS) if args.teach is None else ("Teach", TEACH_KEYS)
+    with (
+        Session(args, title, calibration.side, keys, drive) as session,
+        Recorder(args.out, calibration) as recorder,
+    ):
         for note in recorder.notes:
             print(note)
-        stage = Collect(recorder)
-        if args.teach is not None:
-            cues = read_cues(args.teach, takes.split(recorder.earlier))
-            stage = Teach(cues, recorder, args.replace)
         try:
-            with (
-                Operator(args.source, args.hand, calibration, vision=cli.vision(args)) as operator,
-                cli.open_hands(args, drive, operator.is_both) as hands,
-            ):
-                outcome = live.run(stage, operator, hands, outputs)
-            if isinstance(stage, Teach) and not (outcome.abandoned or stage.finished):
-                stage.check_ranges()
-            stage.end()
+            if args.teach is None:
+                record(session, recorder, calibration)
+            else:
+                cues = read_cues(args.teach, takes.split(recorder.earlier))
+                lesson = Lesson(cues, recorder, session.unattended, args.replace)
+                teach(session, lesson)
+                lesson.end()
         except BrokenSource:
             recorder.undo(len(recorder))  # or a second try with the whole file would double them
             raise
     if not len(recorder):
-        hint = "Check the frame numbers." if stage.unattended else "Enter starts a recording."
-        message = f"Nothing was recorded. {hint if outcome.followed else outcome.why_none}"
-        if stage.unattended:
+        hint = "Check the frame numbers." if session.unattended else "Enter starts a recording."
+        message = f"Nothing was recorded. {session.why_none or hint}"
+        if session.unattended:
             raise UserError(message)
         print(message)
         return

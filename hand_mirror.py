@@ -9,8 +9,8 @@ python hand_mirror.py
 import argparse
 import math
 from array import array
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +20,18 @@ import mapping
 import poses
 from config import CHANNELS, N_CHANNELS, UserError
 from mapping import Calibration
-from rig import cli, live
-from rig.api import Hand, Operator, Sample
+from rig import cli
+from rig.api import Hand
 from rig.check import check
 from rig.files import check_output, replacing
 from rig.hand import probe, profiles
 from rig.hand.client import Client
 from rig.hand.protocol import Settings
-from rig.stage import Stage
+from rig.session import Session
 from rig.terminal import entry_point
 from rig.ui.keys import terminal_keys
 from rig.ui.panel import Panel
+from rig.vision.smoothing import Smoothing
 
 # In the order in which they are asked for: the channels, the movement, and the robot's version.
 MOVEMENTS = (
@@ -43,77 +44,65 @@ MOVEMENT_S = 2.5  # of the drawn robot's demonstration
 MARK = 0.5  # where the least span stands on a bar
 QUIT_AGAIN = "Not enough range yet. Press q again to give up and keep the old calibration."
 NOTICE_S = 3.0
+CALIBRATE_KEYS = "q save and quit    r start again    Esc give up"
 # A rough range for the drawn robot while calibrating, when the file may be missing or broken.
 PREVIEW = Calibration(np.full(N_CHANNELS, 10.0), np.array([45.0, 40, 50, 80, 80, 80, 80]))
 
 
-class Mirror(Stage):
-    title = "Mirror"
-
-
 def mirror(args: argparse.Namespace) -> None:
-    calibration = cli.load_calibration(args)
-    expert = partial(mapping.expert, calibration=calibration)  # a 63-number pose to 7 channels
-    with (
-        cli.open_outputs(args) as outputs,
-        # source -> tracker -> landmarks.py -> expert -> smoothing: one sample for each frame
-        Operator(args.source, args.hand, calibration, expert, cli.vision(args)) as operator,
-        # poses.py -> slew, guards -> SDK -> hand
-        cli.open_hands(args, not args.no_robot, operator.is_both) as hands,
-    ):
-        # In short: for sample in operator: hand.follow(sample.joints if sample.followed else None)
-        outcome = live.run(Mirror(), operator, hands, outputs)
-    if not outcome.followed:
-        print(outcome.why_none)
+    calibration, smooth = cli.load_calibration(args), Smoothing()
+    with Session(args, "Mirror", calibration.side) as session:  # source, robot, window, stop key
+        for sample in session:  # source -> tracker -> landmarks.py
+            target = mapping.expert(sample.obs, calibration)  # 63 numbers to 7 channels
+            channels = smooth(target, sample)
+            session.send(channels, target)  # poses.py -> slew, guards -> SDK -> hand
+            if "q" in session.pressed():
+                break
+            session.show(Panel(bars={"command": channels}))
+    if session.why_none:
+        print(session.why_none)
     cli.print_next(args, "collect_teleop")
 
 
-class Calibrate(Stage):
-    """Gathers raw signals for as long as the operator likes."""
+def measure_range(session: Session) -> tuple[np.ndarray, np.ndarray]:
+    """Gather raw signals for as long as the operator likes. Returns their lows and highs."""
+    signals, smooth, warned_at = array("f"), Smoothing(), -math.inf
+    for sample in session:
+        target = mapping.expert(sample.obs, PREVIEW)
+        session.send(smooth(target, sample), target)  # only to the drawn robot
+        if sample.followed:
+            signals.extend(mapping.raw_signals(sample.obs))
+        is_warned, keys = sample.t < warned_at + NOTICE_S, session.pressed()
+        if "r" in keys:
+            del signals[:]
+        if "q" in keys:
+            if is_warned or keys.count("q") > 1 or reached(signals).min() >= 1:
+                break
+            warned_at = sample.t
+        if session.wants_panel():
+            session.show(calibration_panel(reached(signals), sample.t, is_warned))
+    return mapping.robust_range(np.array(signals).reshape(-1, N_CHANNELS))
 
-    title = "Calibrate"
-    keys = "q save and quit    r start again    Esc give up"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._raw = array("f")
-        self._t, self._warned_at = 0.0, -math.inf
+def reached(signals: Sequence[float]) -> np.ndarray:
+    """Each channel's span, as a multiple of the least that will do."""
+    lo, hi = mapping.robust_range(np.array(signals).reshape(-1, N_CHANNELS))
+    return (hi - lo) / mapping.MIN_SPAN_DEG
 
-    def range(self) -> tuple[np.ndarray, np.ndarray]:
-        return mapping.robust_range(np.array(self._raw).reshape(-1, N_CHANNELS))
 
-    def observe(self, sample: Sample) -> None:
-        self._t = sample.t
-        if sample.obs is not None and sample.followed:
-            self._raw.extend(mapping.raw_signals(sample.obs))
-
-    def press(self, key: str) -> None:
-        if key == "r":
-            self._raw = array("f")
-        elif key == "q":
-            self.finished = self._reached().min() >= 1 or self._t < self._warned_at + NOTICE_S
-            self._warned_at = self._t
-
-    def panel(self, sample: Sample) -> Panel:
-        reached = self._reached()
-        panel = Panel(
-            "All seven have enough range. Stretch each once more, then press q to save.",
-            {"span": reached * MARK},
-            marks=np.full(N_CHANNELS, MARK),
-            activity="calibrating",
-        )
-        for channels, prompt, pose in MOVEMENTS:
-            if short := [CHANNELS[channel] for channel in channels if reached[channel] < 1]:
-                share = (1 - math.cos(2 * math.pi * sample.t / MOVEMENT_S)) / 2
-                warned = self._t < self._warned_at + NOTICE_S
-                prompt = QUIT_AGAIN if warned else f"{prompt}. Still short: {', '.join(short)}."
-                return replace(panel, prompt=prompt, joints=share * np.array(pose))
-        return panel
-
-    def _reached(self) -> np.ndarray:
-        """Each channel's span, as a multiple of the least that will do."""
-        lo, hi = self.range()
-        return (hi - lo) / mapping.MIN_SPAN_DEG
+def calibration_panel(spans: np.ndarray, t: float, is_warned: bool) -> Panel:
+    panel = Panel(
+        "All seven have enough range. Stretch each once more, then press q to save.",
+        {"span": spans * MARK},
+        marks=np.full(N_CHANNELS, MARK),
+        activity="calibrating",
+    )
+    for channels, prompt, pose in MOVEMENTS:
+        if short := [CHANNELS[channel] for channel in channels if spans[channel] < 1]:
+            share = (1 - math.cos(2 * math.pi * t / MOVEMENT_S)) / 2
+            prompt = QUIT_AGAIN if is_warned else f"{prompt}. Still short: {', '.join(short)}."
+            return replace(panel, prompt=prompt, joints=share * np.array(pose))
+    return panel
 
 
 def kept_invert(path: Path) -> np.ndarray:
@@ -131,19 +120,16 @@ def kept_invert(path: Path) -> np.ndarray:
 def calibrate(args: argparse.Namespace) -> None:
     path = args.calibration or config.CALIBRATION_PATH
     check_output(path, "--calibration", ".json")
-    invert, stage = kept_invert(path), Calibrate()
+    invert = kept_invert(path)
     unchanged = f"Nothing was saved, and {path} is as it was."
-    with (
-        cli.open_outputs(args) as outputs,
-        Operator(args.source, args.hand, PREVIEW, vision=cli.vision(args)) as operator,
-    ):
-        outcome = live.run(stage, operator, [], outputs)
-        if outcome.abandoned:
+    with Session(args, "Calibrate", None, CALIBRATE_KEYS, drive=False) as session:
+        lows, highs = measure_range(session)
+        if session.abandoned:
             raise UserError(f"Calibration was given up. {unchanged}")
-        if not outcome.followed:
-            raise UserError(f"{outcome.why_none} {unchanged}")
+        if session.why_none:
+            raise UserError(f"{session.why_none} {unchanged}")
         try:
-            calibration = Calibration(*stage.range(), invert, outcome.side)
+            calibration = Calibration(lows, highs, invert, session.side)
         except UserError as error:
             raise UserError(f"Calibrate again, moving further: {error} {unchanged}") from error
         with replacing(path) as file:
@@ -192,9 +178,12 @@ def main() -> None:
         raise UserError("--home and --probe need a hand. Leave out --no-robot, or try --sim.")
     if args.check:
         hand = None if args.no_robot else Settings(port, args.sim)
-        check(args.source, cli.vision(args), cli.calibration_path(args), hand)
-        if hand and cli.load_calibration(args).side:  # the bundled calibration has no side
-            cli.print_next(args, "hand_mirror", "--probe", *same_hand)
+        is_probed = check(args.source, cli.vision(args), cli.calibration_path(args), hand)
+        is_calibrated = cli.load_calibration(args).side  # the bundled calibration has no side
+        if hand:
+            cli.print_next(args, "hand_mirror", *([] if is_probed else ["--probe"]), *same_hand)
+        elif is_calibrated:
+            cli.print_next(args, "collect_teleop")
         else:
             cli.print_next(args, "hand_mirror", "--no-robot", "--calibrate")
     elif args.home:

@@ -15,65 +15,27 @@ import numpy as np
 import config
 import mapping
 from config import UserError
-from mapping import Calibration
-from rig import cli, live
-from rig.api import Operator
+from rig import cli
+from rig.api import load_policy
 from rig.learn.report import error_table
 from rig.replay import Replay
-from rig.sample import NO_CHANNELS, Sample
-from rig.stage import Stage
+from rig.session import Session
+from rig.station import Station
 from rig.terminal import entry_point
 from rig.ui.panel import Panel
+from rig.vision.smoothing import Smoothing
 
-
-class Play(Stage):
-    title = "Policy"
-
-    def panel(self, sample: Sample) -> Panel:
-        return Panel(bars={"command": sample.channels}, note=sample.pose or "")
-
-
-class Compare(Play):
-    """Sets the raw policy against the raw expert, under the calibration that it learned from."""
-
-    def __init__(self, calibration: Calibration) -> None:
-        super().__init__()
-        self._calibration = calibration
-        self._differences = array("f")
-
-    def observe(self, sample: Sample) -> None:
-        if sample.followed:
-            self._differences.extend(abs(sample.target - self._expert(sample)))
-
-    def panel(self, sample: Sample) -> Panel:
-        prompt = "Touch your thumb to a fingertip: that is where the two should differ."
-        return Panel(
-            prompt,
-            {"policy": sample.target, "expert": self._expert(sample)},
-            note=sample.pose or "",
-        )
-
-    def _expert(self, sample: Sample) -> np.ndarray:
-        return NO_CHANNELS if sample.obs is None else mapping.expert(sample.obs, self._calibration)
-
-    def table(self) -> str:
-        differences = np.array(self._differences).reshape(-1, config.N_CHANNELS)
-        table = error_table(differences, max=differences.max(axis=0))
-        return f"Policy against expert, both raw (taught poses are meant to differ):\n{table}"
+COMPARE = "Touch your thumb to a fingertip: that is where the two should differ."
 
 
 def play(args: argparse.Namespace) -> None:
     train = cli.command("train_teleop_bc")
     if not args.policy.exists():
         raise UserError(f"There is no policy at {args.policy}. Make one with: {train}")
-    calibration, vision = cli.load_calibration(args), cli.vision(args)
-    force = args.force or args.no_robot or args.sim
-    with (
-        cli.open_outputs(args) as outputs,
-        Operator(args.source, args.hand, calibration, args.policy, vision, force) as operator,
-    ):
-        policy = operator.policy
-        assert policy
+    calibration, smooth, differences = cli.load_calibration(args), Smoothing(), array("f")
+    loading = load_policy(args.policy, force=args.force or args.no_robot or args.sim)
+    with Session(args, "Policy", calibration.side) as session:  # source, robot, window, stop key
+        policy = loading.result()
         for problem in policy.problems:
             print(f"This policy failed a check in training: {problem}")
         if not calibration.labels_like(policy.calibration):
@@ -81,13 +43,27 @@ def play(args: argparse.Namespace) -> None:
                 f"The calibration in {cli.calibration_path(args)} differs from the one this policy "
                 f"was trained with, which it keeps to. To take up the new one, run: {train}"
             )
-        stage = Compare(policy.calibration) if args.compare else Play()
-        with cli.open_hands(args, not args.no_robot, operator.is_both) as hands:
-            outcome = live.run(stage, operator, hands, outputs)
-    if not outcome.followed:
-        print(outcome.why_none)
-    elif isinstance(stage, Compare):
-        print(stage.table())
+        for sample in session:  # source -> tracker -> landmarks.py
+            target = policy(sample.obs)  # 63 numbers to 7 channels
+            channels = smooth(target, sample)
+            session.send(channels, target)  # poses.py -> slew, guards -> SDK -> hand
+            if "q" in session.pressed():
+                break
+            prompt, bars = "", {"command": channels}
+            if args.compare:  # both raw, under the calibration that the policy learned from
+                expert = mapping.expert(sample.obs, policy.calibration)
+                prompt, bars = COMPARE, {"policy": target, "expert": expert}
+                if sample.followed:
+                    differences.extend(abs(target - expert))
+            if session.wants_panel():
+                pose = policy.recognise(sample.obs) if sample.followed else None
+                session.show(Panel(prompt, bars, note=pose or ""))
+    if session.why_none:
+        print(session.why_none)
+    elif args.compare:
+        errors = np.reshape(differences, (-1, config.N_CHANNELS))
+        print("Policy against expert, both raw (taught poses are meant to differ):")
+        print(error_table(errors, max=errors.max(axis=0)))
     if args.no_robot or args.sim:
         print("Before it drives a real hand, go through the first-run checklist in docs/safety.md.")
         cli.print_next(args, "hand_mirror", "--check")
@@ -95,19 +71,17 @@ def play(args: argparse.Namespace) -> None:
         cli.print_next(args, "collect_teleop", "--teach")
 
 
-class Again(Stage):
-    title = "Replay"
-
-
 def replay(args: argparse.Namespace) -> None:
     if args.compare or args.source != cli.DEFAULT_SOURCE:
         raise UserError("--replay uses no policy and no camera. Leave out --compare and --source.")
-    logged = Replay(args.replay, args.hand)
-    with (
-        cli.open_outputs(args) as outputs,
-        cli.open_hands(args, not args.no_robot, logged.is_both) as hands,
-    ):
-        live.run(Again(), logged, hands, outputs)
+    log = Replay(args.replay, args.hand)
+    with Station(args, "Replay", "q quit", drive=not args.no_robot) as station:
+        frames = log.frames(station.real_time, station.is_stopping)
+        for sample in station.run(frames, log.description, log.is_both):
+            station.command(sample)
+            if "q" in station.pressed():
+                break
+            station.show(Panel(bars={"command": sample.channels}))
 
 
 @entry_point

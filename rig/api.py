@@ -1,19 +1,16 @@
 """`Hand` and `Operator`: the robot and the operator's hand, for your own programs.
 
-The four stages are built on these two. See docs/python.md.
+See docs/python.md.
 """
 
 import os
-import threading
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import chain
 from numbers import Real
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,18 +19,11 @@ from rig.hand.client import Client, Latched
 from rig.hand.protocol import NotHomed, Settings
 from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
-from rig.records import frame_log
-from rig.sample import NO_CHANNELS, Controller, Sample
+from rig.sample import NO_CHANNELS, NO_POSE, Controller, Sample, Sighting
 from rig.sim.scene import OBJECTS, Scene
-from rig.vision import wrist
-from rig.vision.frame import Frame, Observation
-from rig.vision.operator_hand import OperatorHands
-from rig.vision.pacing import paced
-from rig.vision.setup import VisionSettings, open_source, open_tracker
-from rig.vision.smoothing import Smoother
-
-if TYPE_CHECKING:
-    from rig.policy import Policy
+from rig.vision.setup import VisionSettings
+from rig.vision.smoothing import Smoothing
+from rig.watcher import Watcher
 
 __all__ = [
     "Hand",
@@ -49,9 +39,7 @@ __all__ = [
 FilePath = str | os.PathLike[str]
 PICTURE_BACKGROUND = 40
 MOST_TWIN_SLACK_DEG = 30
-MOST_OVERSHOOT = 1.0  # beyond 0..1, that is clipped: more is a wrong unit, such as degrees
 FORCE_IT = "To let it drive a hand all the same, pass --force (in Python, force=True)."
-NO_COMMAND = "the controller gave no command"
 
 
 class Hand(Client):
@@ -115,31 +103,19 @@ class Operator:
         vision: VisionSettings | None = None,
         force: bool = False,
     ) -> None:
-        if hand not in (None, *config.SIDES, config.BOTH):
-            raise UserError(f'hand must be "left", "right", "both" or None, not {hand!r}.')
-        self.is_both = hand == config.BOTH
         if not isinstance(calibration, Calibration):
             calibration = Calibration.load(calibration or mapping.default_calibration_path())
-        self.calibration = calibration
-        self.controller: Controller = partial(mapping.expert, calibration=calibration)
-        self.policy: Policy | None = None
-        vision, is_file = vision or VisionSettings(), isinstance(policy, str | os.PathLike)
-        with ExitStack() as cleanup, ThreadPoolExecutor(1) as background:
-            # Importing torch takes as long as opening a camera, so do both at once.
-            loading = background.submit(_load_policy, policy) if is_file else None
+        loading = load_policy(
+            partial(mapping.expert, calibration=calibration) if policy is None else policy, force
+        )
+        with ExitStack() as cleanup:
             try:
-                self._open(source, hand, vision, cleanup)
+                watcher = Watcher(source, hand, calibration.side, vision or VisionSettings())
+                self._watcher = cleanup.enter_context(closing(watcher))
             finally:  # a bad policy is named first, as if it had been loaded first
-                if policy is not None:
-                    self._use(loading.result() if loading else policy, force)
-            self._cleanup = cleanup.pop_all()
-        self.description = self._source.description
-        self.is_live = self._source.kind == "camera"
-        self._frames = iter(self._source)
-        self._smoothers = [Smoother() for _ in self._hands.hands]
-        self._fov = vision.camera_fov
-        self._in_use = threading.Lock()
-        self._stopped = False
+                self._controller: Controller = loading.result()
+            cleanup.pop_all()
+        self._smooth = Smoothing()
 
     def __enter__(self) -> Self:
         return self
@@ -156,110 +132,22 @@ class Operator:
 
     def frames(self, real_time: bool = False) -> Iterator[list[Sample]]:
         """As `samples`, but with those of one frame together."""
-        frames: Iterator[Frame] = iter(self._next_frame, None)
-        if real_time and not self.is_live:
-            frames = paced(frames, lambda: self._stopped)
-        for frame in frames:
-            with self._in_use:
-                if self._stopped:
-                    return
-                samples = self._samples(frame)
-            yield samples
-            with self._in_use:
-                if not self._stopped:
-                    self._hands.search(frame)
-
-    @property
-    def ignored(self) -> str:
-        """Why a hand that was in view was passed over, the last time that one was."""
-        return self._hands.hands[0].ignored
+        for sightings in self._watcher.frames(real_time):
+            yield [self._sample(sighting) for sighting in sightings]
 
     def stop(self) -> None:
         """End the iteration. Any thread or signal handler may call it."""
-        self._stopped = True
+        self._watcher.stop()
 
     def close(self) -> None:
-        self.stop()
-        with self._in_use:
-            self._cleanup.close()
+        self._watcher.close()
 
-    def _open(
-        self, source: int | FilePath, side: str | None, vision: VisionSettings, cleanup: ExitStack
-    ) -> None:
-        if isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".npz"):
-            frame_log.recover(Path(source))
-        self._source = cleanup.enter_context(closing(open_source(source, vision)))
-        tracker = None
-        if self._source.kind != "landmarks":  # which says what hand it holds
-            tracker = open_tracker(vision.tracker, vision.model, self._source.kind == "photos")
-            cleanup.callback(tracker.close)
-            side = side or self.calibration.side
-        self._hands = OperatorHands(tracker, config.SIDES if self.is_both else [side])
-
-    def _use(self, policy: Any, force: bool) -> None:
-        if not callable(policy):
-            raise UserError(f"policy must be a checkpoint's path or a function, not {policy!r}.")
-        self.controller = policy
-        if hasattr(policy, "recognise"):
-            self.policy = policy
-            if not (policy.is_safe or force):
-                raise UserError(
-                    " ".join(["Training found this policy unsafe.", *policy.problems[:1], FORCE_IT])
-                )
-
-    def _next_frame(self) -> Frame | None:
-        with self._in_use:
-            return None if self._stopped else next(self._frames, None)
-
-    def _samples(self, frame: Frame) -> list[Sample]:
-        decoded_at = frame.decoded_at or time.perf_counter()
-        hands = self._hands.see(frame)  # the tracker, then landmarks.py
-        commands = [
-            self._command(frame, *pair) for pair in zip(hands, self._smoothers, strict=True)
-        ]
-        latency = time.perf_counter() - decoded_at
-        return [
-            Sample(
-                frame.t,
-                problem,
-                seen.side,
-                channels,
-                target,
-                frame.image,
-                seen.world,
-                seen.pixels,
-                seen.obs,
-                still=frame.still,
-                latency=latency,
-                locate=self._locator(frame, seen),
-                recognise=self.policy.recognise if self.policy else None,
-            )
-            for seen, (problem, channels, target) in zip(hands, commands, strict=True)
-        ]
-
-    def _command(
-        self, frame: Frame, seen: Observation, smoother: Smoother
-    ) -> tuple[str, np.ndarray, np.ndarray]:
-        """Why there is none; the smoothed channels; and the controller's own."""
-        target = NO_CHANNELS if seen.obs is None else np.asarray(self.controller(seen.obs))
+    def _sample(self, seen: Sighting) -> Sample:
+        target = NO_CHANNELS if seen.obs is NO_POSE else np.asarray(self._controller(seen.obs))
         if target.shape != NO_CHANNELS.shape:
             raise UserError(f"A policy must return seven channels, not shape {target.shape}.")
-        problem = seen.problem or ("" if np.isfinite(target).all() else NO_COMMAND)
-        if not problem:
-            if not self.policy and abs(target - 0.5).max() > 0.5 + MOST_OVERSHOOT:
-                raise UserError(
-                    f"A policy must return channels from 0 to 1, not {target.round(1)}. If those "
-                    "are joints in degrees, return poses.to_channels(joints)."
-                )
-            smoother(target, frame.t, restart=frame.still)
-        return problem, smoother.value.copy(), target
-
-    def _locator(self, frame: Frame, seen: Observation) -> Callable[[], np.ndarray] | None:
-        if frame.image is None or seen.world is None or seen.pixels is None:
-            return None
-        return partial(
-            wrist.locate, seen.world, seen.pixels, seen.side, frame.image.shape, self._fov
-        )
+        recognise = getattr(self._controller, "recognise", None)
+        return seen.with_command(self._smooth(target, seen), target, recognise)
 
 
 def _four_slacks(slack: ArrayLike) -> tuple[float, ...]:
@@ -272,7 +160,23 @@ def _four_slacks(slack: ArrayLike) -> tuple[float, ...]:
     )
 
 
-def _load_policy(path: Any) -> "Policy":
-    from rig.policy import Policy
+def load_policy(policy: FilePath | Controller, force: bool) -> Future[Any]:
+    """In the background, as importing torch takes as long as opening a camera."""
 
-    return Policy.load(path)
+    def load(policy: Any) -> Controller:
+        if isinstance(policy, str | os.PathLike):
+            from rig.policy import Policy
+
+            policy = Policy.load(policy)
+        if not callable(policy):
+            raise UserError(f"policy must be a checkpoint's path or a function, not {policy!r}.")
+        if not (getattr(policy, "is_safe", True) or force):
+            raise UserError(
+                " ".join(["Training found this policy unsafe.", *policy.problems[:1], FORCE_IT])
+            )
+        return policy
+
+    background = ThreadPoolExecutor(1)
+    loading = background.submit(load, policy)
+    background.shutdown(wait=False)
+    return loading

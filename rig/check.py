@@ -15,6 +15,7 @@ from rig.vision.model import load_networks
 from rig.vision.setup import VisionSettings, camera_number, open_source, open_tracker
 
 CAMERAS_TO_TRY = 4
+NOT_PROBED = " Measure its own with --probe."
 UNKNOWN_POWER = (
     "The readings stand still. A released hand's may, but so do they if 6 V is off or a servo's "
     "cable is loose, so neither power nor temperature is confirmed. If USB went in before 6 V was "
@@ -26,7 +27,8 @@ class Unconfirmed(UserError):
     """Neither passed nor failed."""
 
 
-def check(source: str, vision: VisionSettings, calibration: Path, hand: Settings | None) -> None:
+def check(source: str, vision: VisionSettings, calibration: Path, hand: Settings | None) -> bool:
+    """Returns whether the hand's thumb has been measured."""
     checks: dict[str, Callable[[], str]] = {
         "camera": partial(_camera, source, vision),
         "model": partial(_model, vision),
@@ -36,19 +38,20 @@ def check(source: str, vision: VisionSettings, calibration: Path, hand: Settings
         if not hand.sim:
             checks["port"] = partial(_port, hand.port)
         checks["hand"] = partial(_hand, hand)
-    failed = []
+    failed, report = [], ""
     for name, run in checks.items():
         try:
             if name == "hand" and "port" in failed:
                 raise Unconfirmed("Firmware and power cannot be checked without a port.")
-            print(f"ok    {name:12} {run()}")
+            print(report := f"ok    {name:12} {run()}")
         except Unconfirmed as doubt:
-            print(f"--    {name:12} {doubt}")
+            print(report := f"--    {name:12} {doubt}")
         except UserError as error:
             print(f"FAIL  {name:12} {error}")
             failed.append(name)
     if failed:
         raise UserError(f"Not ready: see {', '.join(failed)} above.")
+    return NOT_PROBED not in report
 
 
 def _camera(source: str, vision: VisionSettings) -> str:
@@ -96,7 +99,7 @@ def _hand(settings: Settings) -> str:
     with Client(replace(settings, look_only=True)) as hand:
         status = hand.read()
     probed = profiles.find_profile(profiles.load_profiles(), hand.key).thumb_range is not None
-    summary = f"This is {hand.description}.{'' if probed else ' Measure its own with --probe.'}"
+    summary = f"This is {hand.description}.{'' if probed else NOT_PROBED}"
     if not hand.greeting["readings_change"]:
         if status.currents.max() > config.RELEASED_MA:
             raise UserError(f"{FROZEN[0].upper()}{FROZEN[1:]}.")

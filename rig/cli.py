@@ -13,7 +13,6 @@ from typing import Any, NoReturn, TypeVar
 
 from rig.api import Hand, NotHomed
 from rig.helpers import Calibration, UserError, config, mapping
-from rig.live import naming
 from rig.outputs import Outputs
 from rig.sim.scene import OBJECTS
 from rig.ui.keys import has_terminal
@@ -28,6 +27,7 @@ CONSOLE_COMMANDS = {
 }
 DEFAULT_SOURCE = "0"
 
+Flags = argparse.Namespace
 T = TypeVar("T")
 
 
@@ -189,6 +189,17 @@ def ports(args: argparse.Namespace, both: bool) -> list[str | None]:
             "robots apart. To go without them, pass --no-robot or --sim."
         )
     return names or [None] * (1 + both)
+
+
+@contextmanager
+def naming(side: str | None) -> Iterator[None]:
+    """With two robots, an error says which it is about."""
+    try:
+        yield
+    except UserError as error:
+        if side is None:
+            raise
+        raise type(error)(f"The {side} robot: {error}") from error
 
 
 @contextmanager

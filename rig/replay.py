@@ -1,6 +1,6 @@
-"""--replay: a log takes the operator's place in the live loop."""
+"""--replay: the commands that a log holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ from rig.files import checked_array, read_npz
 from rig.hand.state import ARMED, State
 from rig.helpers import UserError, config, poses
 from rig.records import frame_log
-from rig.sample import NO_CHANNELS, Controller, Sample
+from rig.sample import NO_CHANNELS, Sample
 from rig.vision.frame import Frame
 from rig.vision.landmark_file import VERSION, checked_times, has_two_hands
 from rig.vision.pacing import paced
@@ -19,10 +19,6 @@ REMEDY = "Make one by running a stage with --log."
 
 class Replay:
     """What the log says was sent; or, if it had no robot, what would have been asked for."""
-
-    is_live = False
-    ignored = "the log holds no command"
-    controller: Controller | None = None
 
     def __init__(self, path: Path, hand: str | None = None) -> None:
         frame_log.recover(path)
@@ -52,20 +48,14 @@ class Replay:
             raise UserError(f"{path} holds no command to replay: no hand was followed in it.")
         self._rows, self.is_both = rows, rows.shape[1] == 2
         self.description = f"the log {path.name}, {np.ptp(self._t):.0f} s"
-        self._stopped = False
 
-    def frames(self, real_time: bool = False) -> Iterator[list[Sample]]:
+    def frames(self, real_time: bool, stopped: Callable[[], bool]) -> Iterator[list[Sample]]:
         due = (
             Frame(float(self._t[rows[0]]), still=bool(self._still[rows[0]]), number=number)
             for number, rows in enumerate(self._rows)
         )
-        for frame in paced(due, lambda: self._stopped) if real_time else due:
-            if self._stopped:
-                return
+        for frame in paced(due, stopped) if real_time else due:
             yield [self._sample(row) for row in self._rows[frame.number]]
-
-    def stop(self) -> None:
-        self._stopped = True
 
     def _sample(self, row: int) -> Sample:
         channels, world = self._channels[row], self._world[row]

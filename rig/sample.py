@@ -1,16 +1,20 @@
 """What one frame tells about the operator's hand, and what the robot should do about it."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from rig.helpers import config, poses
+from rig.helpers import UserError, config, poses
 
 Controller = Callable[[np.ndarray], np.ndarray]  # (63,) canonical pose -> (7,) channels
 
 NO_CHANNELS = np.full(config.N_CHANNELS, np.nan, np.float32)
-NO_CHANNELS.flags.writeable = False  # many samples share it
+NO_POSE = np.full(63, np.nan, np.float32)
+NO_CHANNELS.flags.writeable = NO_POSE.flags.writeable = False  # many samples share them
+MOST_OVERSHOOT = 1.0  # beyond 0..1, that is clipped: more is a wrong unit, such as degrees
+NO_COMMAND = "the controller gave no command"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +55,57 @@ class Sample:
         if self.recognise is None or self.obs is None or not self.followed:
             return None
         return self.recognise(self.obs)
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A sample before it has a command: what a stage's loop is given. Fields are as Sample's."""
+
+    t: float
+    problem: str
+    side: str
+    number: int  # 0; or 1 for the right hand of two
+    obs: np.ndarray  # NaN with no hand, so that the expert and a policy need no special case
+    image: np.ndarray | None
+    world: np.ndarray | None
+    pixels: np.ndarray | None
+    still: bool
+    decoded_at: float  # time.perf_counter()
+    locate: Callable[[], np.ndarray] | None = field(repr=False)
+
+    @property
+    def followed(self) -> bool:
+        return not self.problem
+
+    @property
+    def wrist(self) -> np.ndarray | None:
+        return self.locate() if self.locate else None
+
+    def with_command(
+        self,
+        channels: np.ndarray,
+        target: np.ndarray,
+        recognise: Callable[[np.ndarray], str | None] | None = None,
+    ) -> Sample:
+        is_command = np.isfinite(channels + target).all()
+        for values in (target, channels) if is_command and self.followed else ():
+            if abs(values - 0.5).max() > 0.5 + MOST_OVERSHOOT:
+                raise UserError(
+                    f"Channels must be from 0 to 1, not {values.round(1)}. If those are joints "
+                    "in degrees, give poses.to_channels(joints)."
+                )
+        return Sample(
+            self.t,
+            self.problem or ("" if is_command else NO_COMMAND),
+            self.side,
+            channels.copy(),  # the window draws it later, on another thread
+            target,
+            self.image,
+            self.world,
+            self.pixels,
+            None if self.obs is NO_POSE else self.obs,
+            self.still,
+            time.perf_counter() - self.decoded_at,
+            locate=self.locate,
+            recognise=recognise,
+        )

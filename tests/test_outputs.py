@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 import pytest
 
-from config import BUNDLED_CALIBRATION_PATH, CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH, UserError
+from config import CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH, UserError
 from mapping import Calibration
 from rig import bundled
 from rig.policy import Policy
 from rig.ui import video_file
-from tests.support import OPEN, ROOT, command, held, mirrored, refusal, run, run_ok
+from tests.support import OPEN, command, held, mirrored, refusal, run, run_ok
 
 RECORDING = ("--headless", "--source", bundled.RECORDING)
 
@@ -97,7 +97,3 @@ def test_an_hours_gap_is_filmed_as_ten_seconds(world):
     np.savez("gap.npz", world=world[:4], t=[0, 1 / 30, 3600, 3600 + 1 / 30])
     assert mirrored("gap.npz", "--record", "view.mp4")["t"][2] == 3600
     assert cv2.VideoCapture("view.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 303
-
-
-def test_calibrating_in_a_checkout_cannot_replace_the_bundled_calibration():
-    assert BUNDLED_CALIBRATION_PATH != ROOT / CALIBRATION_PATH

@@ -9,8 +9,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 
 import cv2
@@ -21,14 +21,15 @@ import collect_teleop
 import config
 import hand_mirror
 import mapping
-import teleop_bc_play
+import poses
 from rig import bundled
-from rig.api import Controller, Hand, Operator, Sample, Status
+from rig.api import Hand, Operator, Sample, Status, VisionSettings
 from rig.policy import Policy
+from rig.records import coverage
 from rig.records.recorder import Recorder
-from rig.stage import Stage
 from rig.ui.panel import Panel
 from rig.ui.view import View, headline
+from rig.watcher import Watcher
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 
@@ -39,26 +40,42 @@ def drawn(view: View, sample: Sample, panel: Panel, robots: list[Status]) -> Ima
     return Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
 
 
-def pictures(stage: Stage, controller: Controller, wanted: range) -> Iterator[Image.Image]:
-    view = View(1, stage.title, stage.keys)
-    with Operator(bundled.RECORDING, policy=stage.controller or controller) as operator:
-        for number, sample in zip(range(wanted.stop), operator, strict=False):
-            stage.observe(sample)
-            if number in wanted:
-                yield drawn(view, sample, stage.panel(sample), [])
+def stages(calibration: mapping.Calibration, scratch: Path) -> Iterator[tuple[str, Image.Image]]:
+    with closing(Watcher(bundled.RECORDING, None, None, VisionSettings())) as watcher:
+        seen = list(islice(chain.from_iterable(watcher.frames(real_time=False)), 321))
+    obs = np.array([sighting.obs for sighting in seen])
+    actions = mapping.expert(obs, calibration)
+    spans = hand_mirror.reached(mapping.raw_signals(obs[:113]).ravel().tolist())
+    with Recorder(scratch / "demos.npz", calibration) as recorder:
+        for frame in range(121):
+            recorder.add(obs[frame], actions[frame], seen[frame].t)
+        covered = coverage.Tally(recorder.rows())
+        lesson = collect_teleop.Lesson(collect_teleop.read_cues([]), recorder, unattended=False)
+    actions[320] = poses.to_channels(lesson.cue.joints)
+    calibrating = hand_mirror.calibration_panel(spans, seen[112].t, is_warned=False)
+    recording = collect_teleop.recording_panel(actions[120], covered, 121, recording=True)
+    for title, keys, frame, panel in (
+        ("Calibrate", hand_mirror.CALIBRATE_KEYS, 112, calibrating),
+        ("Collect", collect_teleop.COLLECT_KEYS, 120, recording),
+        ("Teach", collect_teleop.TEACH_KEYS, 320, lesson.panel()),
+    ):
+        sample = seen[frame].with_command(actions[frame], actions[frame])
+        yield title.lower(), drawn(View(1, title, keys), sample, panel, [])
 
 
 def picking_up(name: str, policy: Policy, scratch: Path) -> Iterator[Image.Image]:
     """Every other frame, as the twin takes this object."""
-    stage = teleop_bc_play.Compare(policy.calibration)
-    view = View(1, stage.title, f"{stage.keys}    o object")
+    view = View(1, "Policy", "SPACE stop robot    q quit    o object")
     np.savez(source := scratch / f"{name}.npz", world=bundled.pick_up(name, 2.2))
     with Operator(source, policy=policy) as operator, Hand(sim=True, object=name) as hand:
         for number, sample in enumerate(operator.samples(real_time=True)):
             hand.follow(sample.joints)
-            stage.observe(sample)
-            if number % 2:
-                yield drawn(view, sample, replace(stage.panel(sample), prompt=""), [hand.read()])
+            if number % 2 and sample.obs is not None:
+                expert = mapping.expert(sample.obs, policy.calibration)
+                panel = Panel(
+                    "", {"policy": sample.target, "expert": expert}, note=sample.pose or ""
+                )
+                yield drawn(view, sample, panel, [hand.read()])
 
 
 def main() -> None:
@@ -66,16 +83,8 @@ def main() -> None:
     policy = Policy.load(folder / config.POLICY_PATH)
     shutil.copy(folder / config.POLICY_PATH.with_suffix(".png"), IMAGES / "training.png")
     with tempfile.TemporaryDirectory() as scratch:
-        with Recorder(Path(scratch, "demos.npz"), policy.calibration) as recorder:
-            expert = partial(mapping.expert, calibration=policy.calibration)
-            collect = collect_teleop.Collect(recorder)
-            collect.start()
-            for name, stage, frame in (
-                ("calibrate", hand_mirror.Calibrate(), 112),
-                ("collect", collect, 120),
-                ("teach", collect_teleop.Teach(collect_teleop.read_cues([]), recorder), 320),
-            ):
-                next(pictures(stage, expert, range(frame, frame + 1))).save(IMAGES / f"{name}.png")
+        for name, picture in stages(policy.calibration, Path(scratch)):
+            picture.save(IMAGES / f"{name}.png")
         frames = [f for name in bundled.GRIPS for f in picking_up(name, policy, Path(scratch))]
     palette = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames[::16]])).quantize(96)
     first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)

@@ -54,5 +54,9 @@ class Status:
     twin: Scene | None = None  # with sim=True: every joint, the contacts and the object
 
     @property
+    def is_armed(self) -> bool:
+        return self.state in ARMED
+
+    @property
     def is_latched(self) -> bool:
         return self.state in LATCHED

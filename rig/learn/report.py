@@ -114,7 +114,9 @@ def _draw(scores: Scores, metrics: dict[str, Any]) -> Any:
     for name, losses in metrics["losses"].items():
         curve.plot(np.log10(losses), label=name)
     curve.axvline(metrics["best_epoch"], color="grey", linestyle=":", label="kept")
-    curve.legend()
+    low, high = curve.get_ylim()
+    curve.set_ylim(low, high + 0.3 * (high - low))  # room for the legend, above the lines
+    curve.legend(loc="upper center", ncols=3, fontsize=8, columnspacing=0.6, handlelength=1)
 
     expert, learned = scores.channels
     for channel, name in enumerate(config.CHANNELS):

@@ -48,6 +48,24 @@ def missing(counts: np.ndarray) -> list[str]:
     return [text for text, count in zip(SUGGESTIONS, counts, strict=True) if count < ENOUGH_FRAMES]
 
 
+class Tally:
+    """What the mirrored rows of a recording cover, kept up as it grows."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        actions = rows["actions"][~rows["taught"]]
+        self._histogram, self._kinds = histogram(actions), kinds(actions)
+
+    def add(self, action: np.ndarray) -> None:
+        self._histogram += histogram(action[None])
+        self._kinds += kinds(action[None])
+
+    def visited(self) -> np.ndarray:
+        return self._histogram >= FRAMES_PER_BIN
+
+    def advice(self) -> str:
+        return next(iter(missing(self._kinds)), OTHER_ANGLES)
+
+
 def summary(actions: np.ndarray) -> str:
     lines = [f"{'channel':14}{'min':>7}{'max':>7}{'span':>7}{'std':>7}"]
     weak = []

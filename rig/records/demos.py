@@ -1,9 +1,10 @@
 """The demonstrations file, and the journal that holds a recording until that file does."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +26,15 @@ COLUMNS_1 = [
 ]
 ROW = np.dtype([*COLUMNS_1, ("date", "<u4"), ("replaces", "?"), ("pose", f"<U{LONGEST_NAME}")])
 JOURNAL_MAGIC = b"aero-teleop journal "
+JOURNAL_VERSION = 3  # its header names the user's own columns
+NOT_COLUMNS = ("version", "calibration", "calibrations", "calibration_runs")
 LARGEST_COORDINATE = 50.0  # palms; beyond any tracker's glitch
 REMEDY = "Record one with collect_teleop.py, or name another file."
 
 
 @dataclass(frozen=True)
 class Demos:
-    rows: np.ndarray  # of ROW
+    rows: np.ndarray  # of ROW, and then any columns of the user's own
     # For each run, oldest first, the JSON of the calibration that labelled its rows.
     calibrations: dict[int, str] = field(default_factory=dict)
     foreign: bool = False  # from another program: nothing says how its actions were made
@@ -42,9 +45,35 @@ def has_unfinished_recording(path: Path) -> bool:
     return len(_read_journal(journal_of(path)).rows) > 0
 
 
-def journal_header(calibration: Calibration) -> bytes:
+def layout(own: Mapping[str, Sequence[int]]) -> np.dtype:
+    """ROW with the user's own columns, given by name and shape."""
+    if taken := own.keys() & {*(ROW.names or ()), *NOT_COLUMNS}:
+        raise UserError(f"A recording already holds `{min(taken)}`. Choose another name.")
+    return np.dtype([*ROW.descr, *((name, "<f8", tuple(shape)) for name, shape in own.items())])
+
+
+def own_columns(rows: np.ndarray) -> dict[str, tuple[int, ...]]:
+    return {name: rows.dtype[name].shape for name in (rows.dtype.names or ())[len(ROW.descr) :]}
+
+
+def joined(*parts: np.ndarray) -> np.ndarray:
+    """Their rows together. A column of the user's own is NaN in rows that lack it."""
+    own = dict(chain.from_iterable(own_columns(part).items() for part in parts))
+    rows, start = np.zeros(sum(map(len, parts)), layout(own)), 0
+    for name in own:
+        rows[name] = np.nan
+    for part in parts:
+        if changed := [name for name, shape in own_columns(part).items() if shape != own[name]]:
+            raise UserError(f"`{changed[0]}` was recorded with another shape. Choose another name.")
+        rows[list(part.dtype.names or ())][start : start + len(part)] = part
+        start += len(part)
+    return rows
+
+
+def journal_header(calibration: Calibration, own: Mapping[str, Sequence[int]]) -> bytes:
     """One line. The rows of one run follow it."""
-    return JOURNAL_MAGIC + f"{VERSION:03d} {json.dumps(calibration.to_json())}\n".encode()
+    fields = json.dumps({"calibration": calibration.to_json(), "own": own})
+    return JOURNAL_MAGIC + f"{JOURNAL_VERSION:03d} {fields}\n".encode()
 
 
 def locked(path: Path) -> AbstractContextManager[None]:
@@ -54,7 +83,7 @@ def locked(path: Path) -> AbstractContextManager[None]:
 
 
 def save(path: Path, demos: Demos) -> None:
-    arrays = {name: demos.rows[name] for name in ROW.names or ()}
+    arrays = {name: demos.rows[name] for name in demos.rows.dtype.names or ()}
     arrays["pose"] = arrays["pose"].astype(f"<U{np.strings.str_len(arrays['pose']).max(initial=1)}")
     runs = set(np.unique(demos.rows["run"]).tolist())
     used = {run: text for run, text in demos.calibrations.items() if run in runs}
@@ -71,7 +100,7 @@ def load(path: Path) -> Demos:
     if len(journal.rows):
         earlier = demos.rows[demos.rows["run"] != journal.rows["run"][0]]
         note = f"{path}: recovered {len(journal.rows)} frames of a recording that was not closed."
-        rows, calibrations = np.concatenate([earlier, journal.rows]), journal.calibrations
+        rows, calibrations = joined(earlier, journal.rows), journal.calibrations
         demos = Demos(rows, demos.calibrations | calibrations, demos.foreign, (*demos.notes, note))
     if not demos.foreign and not np.isfinite(mapping.raw_signals(demos.rows["obs"])).all():
         raise UserError(f"{path}: some rows of `obs` are not poses of a hand. {REMEDY}")
@@ -80,7 +109,7 @@ def load(path: Path) -> Demos:
 
 def combine(files: Sequence[Demos]) -> np.ndarray:
     """Their rows, one file after another, with their episodes kept apart."""
-    rows = np.concatenate([demos.rows for demos in files])
+    rows = joined(*(demos.rows[list(ROW.names or ())] for demos in files))
     start = episodes = 0
     for demos in files:
         numbers, renumbered = np.unique(demos.rows["episode"], return_inverse=True)
@@ -92,7 +121,17 @@ def combine(files: Sequence[Demos]) -> np.ndarray:
 def _read(path: Path) -> Demos:
     arrays = read_npz(path, "demonstrations file", "obs", VERSION, REMEDY)
     foreign = "calibration" not in arrays
-    rows = np.zeros(len(checked_array(path, arrays, "obs", (-1, 63), REMEDY)), ROW)
+    count = len(checked_array(path, arrays, "obs", (-1, 63), REMEDY))
+    own = {
+        name: array
+        for name, array in arrays.items()
+        if not (foreign or name in (*(ROW.names or ()), *NOT_COLUMNS))
+        and array.shape[:1] == (count,)
+        and array.dtype.kind in "biuf"
+    }
+    rows = np.zeros(count, layout({name: array.shape[1:] for name, array in own.items()}))
+    for name, array in own.items():
+        rows[name] = array
     ours = () if foreign else ("date", "replaces")  # another program may mean anything by them
     for name in (*np.dtype(COLUMNS_1).names, *ours):  # type: ignore[misc]
         if name in arrays or name == "actions":
@@ -147,15 +186,22 @@ def _read_journal(path: Path) -> Demos:
         body = b""
     if not body:
         return Demos(np.zeros(0, ROW))
-    digits, _, calibration = header.removeprefix(JOURNAL_MAGIC).partition(b" ")
-    if not digits.isdigit():
-        raise UserError(f"{path} is damaged, or is not a journal. Move it away, and try again.")
-    mapping.check_version(path, int(digits), VERSION)
-    layout = np.dtype(COLUMNS_1) if int(digits) == 1 else ROW
+    digits, _, text = header.removeprefix(JOURNAL_MAGIC).partition(b" ")
+    try:
+        mapping.check_version(path, version := int(digits), JOURNAL_VERSION)
+        fields = json.loads(text or '""')
+        if version < 3:  # it held only the calibration, and format 1 not even that
+            fields = {"calibration": fields, "own": {}}
+        calibration, newest = fields["calibration"], layout(fields["own"])
+    except UserError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        problem = f"{path} is damaged, or is not a journal. Move it away, and try again."
+        raise UserError(problem) from error
+    columns = np.dtype(COLUMNS_1) if version == 1 else newest
     # A crash may leave half a row, and a power cut rows of zeros.
-    stored = np.frombuffer(body, layout, len(body) // layout.itemsize)
+    stored = np.frombuffer(body, columns, len(body) // columns.itemsize)
     stored = stored[stored["run"] != 0]
-    rows = np.zeros(len(stored), ROW)
-    rows[list(layout.names or ())] = stored
-    runs = rows["run"][:1].tolist() if calibration else []
-    return Demos(rows, {run: json.loads(calibration) for run in runs})
+    rows = np.zeros(len(stored), newest)
+    rows[list(columns.names or ())] = stored
+    return Demos(rows, dict.fromkeys(rows["run"][:1].tolist() if calibration else [], calibration))

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, journal_of
 from rig.helpers import Calibration, UserError
@@ -19,15 +20,16 @@ from rig.records import demos
 
 SYNC_S = 0.4
 STALE_SHARE = 0.02
-MAX_ROWS = int(0.99 * MAX_UNPACKED_BYTES / demos.ROW.itemsize)
 
 
 class Recorder:
-    def __init__(self, path: Path, calibration: Calibration) -> None:
+    def __init__(self, path: Path, calibration: Calibration, **own: tuple[int, ...]) -> None:
+        """`own` names further arrays to record, each with the shape of one row of it."""
         check_output(path, "--out", ".npz")
         self.path = path
         self._journal_path = journal_of(path)
-        self._header = demos.journal_header(calibration)
+        self._header = demos.journal_header(calibration, own)
+        self._own, self._layout = list(own), demos.layout(own)
         self._recorded = bytearray()  # this run's rows, as the journal holds them
         self._unsaved = 0  # rows added or undone since the .npz was written
         self._run = secrets.randbits(62) + 1
@@ -38,12 +40,14 @@ class Recorder:
             cleanup.enter_context(demos.locked(path))
             try:
                 stored = self._recover()
+                row = demos.joined(stored.rows[:0], np.zeros(0, self._layout))
                 self._journal = cleanup.enter_context(self._journal_path.open("wb", buffering=0))
             except OSError as error:
                 raise cannot_write(path, error) from error
             self._append(self._header)
             self._cleanup = cleanup.pop_all()
         self.earlier, self.notes = stored.rows, stored.notes
+        self._most_rows = int(0.99 * MAX_UNPACKED_BYTES / row.itemsize)
         self._calibrations = stored.calibrations | {self._run: calibration.to_json()}
         self._episode = int(self.earlier["episode"].max(initial=-1))
         self._keeper = threading.Thread(target=self._keep, daemon=True)
@@ -84,12 +88,12 @@ class Recorder:
 
     def __len__(self) -> int:
         """Rows recorded in this run."""
-        return len(self._recorded) // demos.ROW.itemsize
+        return len(self._recorded) // self._layout.itemsize
 
     def rows(self) -> np.ndarray:
         """The earlier rows, then this run's."""
         with self._lock:
-            return np.concatenate([self.earlier, np.frombuffer(bytes(self._recorded), demos.ROW)])
+            return demos.joined(self.earlier, np.frombuffer(bytes(self._recorded), self._layout))
 
     def start_episode(self) -> None:
         self._episode += 1
@@ -101,15 +105,20 @@ class Recorder:
         t: float,
         pose: str | None = None,
         replaces: bool = False,
+        **own: ArrayLike | None,
     ) -> None:
-        """`pose` is the name of a taught pose; None if the action is the expert's."""
+        """`pose` is the name of a taught pose; None if the action is the expert's. Any of `own`
+        that is None or left out is stored as NaN."""
         if self._failure:
             raise self._failure
-        if len(self.earlier) + len(self) >= MAX_ROWS:
-            raise UserError(f"{self.path} is full at {MAX_ROWS} frames. Go on with another --out.")
+        if len(self.earlier) + len(self) >= self._most_rows:
+            raise UserError(f"{self.path} is full. Go on with another --out.")
         is_taught, date = pose is not None, time.time()
         columns = (obs, action, self._episode, t, is_taught, self._run, date, replaces, pose or "")
-        row = np.array(columns, demos.ROW).tobytes()
+        values = [np.asarray(own.pop(name, None), float) for name in self._own]
+        if own:
+            raise UserError(f"Give the Recorder the shape of `{min(own)}`, as {min(own)}=(...).")
+        row = np.array((*columns, *values), self._layout).tobytes()
         with self._lock:
             self._append(row)
             self._recorded += row
@@ -119,7 +128,7 @@ class Recorder:
         """Take back up to `count` rows of this run, and say how many that was."""
         with self._lock:
             count = min(count, len(self))
-            del self._recorded[(len(self) - count) * demos.ROW.itemsize :]
+            del self._recorded[(len(self) - count) * self._layout.itemsize :]
             self._journal.seek(len(self._header) + len(self._recorded))
             self._journal.truncate()
             self._unsaved += count

@@ -12,5 +12,6 @@ class Panel:
     marks: np.ndarray | None = None  # (7,), what each bar has to reach
     visited: np.ndarray | None = None  # (7, bins) bool, drawn under the bars
     joints: np.ndarray | None = None  # a pose for the drawn robot, in place of the command
-    note: str = ""  # under the picture: a pose's name, or a measurement
+    note: str = ""  # under the operator's picture: a pose's name
+    robot_note: str = ""  # under the drawn robot
     activity: str = ""  # shown in place of "following"

@@ -47,18 +47,21 @@ WHILE_LOST = {"holding": "holding still", "opening": "easing open", "resting": "
 
 
 def headline(samples: list[Sample], panel: Panel, robots: list[Status]) -> tuple[str, str]:
-    """The state in a word or two, and what lies behind it. Of two hands, that of the worse off."""
+    """The state in a word or two, and what lies behind it. Of two hands, the worse off explains."""
     states = [_state(s, panel, robot) for s, robot in zip_longest(samples, robots)]
     if states[0] == states[-1]:
         return states[0]
-    order = list(reversed(WORST_FIRST))
-    side, (state, reason) = max(
-        zip(config.SIDES, states, strict=True),
-        key=lambda item: (order.index(item[1][0]) if item[1][0] in order else -1, item[1][1]),
-    )
-    if state in WORST_FIRST[:-1] and any(not robot.is_latched for robot in robots):
+    worse = min((0, 1), key=lambda hand: (_severity(states[hand][0]), not states[hand][1]))
+    state, reason = states[worse]
+    if state == "no hand":
+        state = states[1 - worse][0]
+    elif any(not robot.is_latched for robot in robots):
         reason = reason.replace("SPACE re-arms", "SPACE releases both, then re-arms")
-    return state, f"{side}: {reason}"
+    return state, f"{config.SIDES[worse]}: {reason}"
+
+
+def _severity(state: str) -> int:
+    return (*WORST_FIRST, state).index(state)
 
 
 def _state(sample: Sample, panel: Panel, robot: Status | None) -> tuple[str, str]:
@@ -114,14 +117,19 @@ class View:
             self._robot(number, sample, panel, robot)
         if samples[1:] and panel.marks is None:
             panel = replace(panel, bars={sample.side: sample.channels for sample in samples})
-        if panel.note:
-            x, y, width, height = self._camera_box
-            self._box((x, y + height - 24, width, 24), INK)
-            self._text(panel.note, x + 8, y + height - 6, 17, GREEN, weight=700, width=width - 16)
+        self._note(panel.note, self._camera_box)
+        self._note(panel.robot_note, self._robot_boxes[0], above=24 if robots else 0)
         self._text(panel.prompt, 8, 321, 15, AMBER, width=WIDTH - 16)
         self._bars(panel)
         self._text(f"{self._title}    {figures}", 8, HEIGHT - 25, 12, DIM, width=WIDTH - 16)
         return self._canvas
+
+    def _note(self, text: str, box: Box, above: float = 0) -> None:
+        if text:
+            x, y, width, height = box
+            bottom = y + height - above
+            self._box((x, bottom - 24, width, 24), INK)
+            self._text(text, x + 8, bottom - 6, 17, GREEN, weight=700, width=width - 16)
 
     def _camera(self, samples: list[Sample]) -> None:
         area, image = self._area(self._camera_box), samples[0].image

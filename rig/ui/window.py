@@ -7,6 +7,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -33,8 +34,9 @@ class Window:
         self._threads: list[threading.Thread] = []
         self._closing = False
 
+    @cached_property
     def has_screen(self) -> bool:
-        """Ask once, before `listen`."""
+        """Waits for the window's process. Ask before `listen`."""
         answer = next(self._messages, {"no_screen": "its process did not start"})
         if "no_screen" in answer:
             log.info("Carrying on without a window (%s).", answer["no_screen"])

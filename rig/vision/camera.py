@@ -19,7 +19,6 @@ from rig.vision.frame import Frame
 
 FIRST_FRAME_S = 2.0  # some cameras fail their first reads while they wake
 HICCUP_S = 0.5  # failed reads for longer than this: open the camera again
-GIVE_UP_S = 15.0  # time to plug it back in
 RETRY_S = 0.02
 CONNECT_S, STALL_S = 5.0, 1.5  # of a network camera: to answer; between frames, until we reconnect
 # Look at little of the stream before starting, and hold none of it back. UDP would tear frames.
@@ -180,11 +179,9 @@ class Camera:
             if frame := self._newest.take(HICCUP_S):
                 t, silent_s = frame.t, 0.0
                 yield frame
-            elif (silent_s := silent_s + HICCUP_S) < GIVE_UP_S:
-                yield Frame(t + silent_s, problem=f"{NO_PICTURE}: {self._device.remedy}")
             else:
-                name, remedy = self._device.name.removeprefix("camera "), self._device.remedy
-                raise UserError(f"Camera {name} was unplugged or has hung: {remedy}.")
+                silent_s += HICCUP_S
+                yield Frame(t + silent_s, problem=f"{NO_PICTURE}: {self._device.remedy}")
 
     def close(self) -> None:
         self._closing.set()

@@ -11,12 +11,26 @@ import math
 import numpy as np
 
 from rig.helpers import config
+from rig.sample import Sighting
 
 REST_S = 0.065  # the average's time constant for a still hand
 SPEED_S = 0.8  # that of the speed estimate
 NOISE_S = 0.5  # that of the noise estimate
 LEAST_NOISE, FIRST_NOISE, MOST_NOISE = 0.01, 0.02, 0.06  # of a channel's range
 MOVED = 1.15  # an error of this many times the noise, twice in a row, is half taken up at once
+
+
+class Smoothing:
+    """A Smoother for each hand. It holds its value through frames that are not followed."""
+
+    def __init__(self) -> None:
+        self._smoothers = Smoother(), Smoother()
+
+    def __call__(self, target: np.ndarray, sample: Sighting) -> np.ndarray:
+        smoother = self._smoothers[sample.number]
+        if sample.followed and np.isfinite(target).all():
+            smoother(target, sample.t, restart=sample.still)
+        return smoother.value.copy()
 
 
 class Smoother:

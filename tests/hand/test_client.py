@@ -58,7 +58,7 @@ def test_the_hand_is_released_however_the_stage_ends(hand, mirror_a_fist, name):
 def test_an_exception_releases(hand, mirror_a_fist):
     script = f"""
 import sys; sys.path.insert(0, {str(ROOT)!r}); import hand_mirror
-hand_mirror.Mirror.observe = lambda self, sample: 1 / (sample.t < 1.5)
+hand_mirror.Smoothing = lambda: lambda target, sample: target * (1 // (sample.t < 1.5))
 hand_mirror.main()"""
     result = subprocess.run([sys.executable, "-c", script, *mirror_a_fist[2:]], capture_output=True)
     assert b"ZeroDivisionError" in result.stderr
@@ -68,7 +68,7 @@ hand_mirror.main()"""
 def test_a_hung_stage_leaves_the_hand_to_ease_open(hand, mirror_a_fist):
     script = f"""
 import sys, time; sys.path.insert(0, {str(ROOT)!r}); import hand_mirror
-hand_mirror.Mirror.observe = lambda self, sample: time.sleep(99 * (sample.t > 1.5))
+hand_mirror.Smoothing = lambda: lambda target, sample: time.sleep(99 * (sample.t > 1.5)) or target
 hand_mirror.main()"""
     with started([sys.executable, "-c", script, *mirror_a_fist[2:]]) as stage:
         wait_for(hand.clenched)

@@ -12,11 +12,13 @@ import collect_teleop
 import poses
 from config import DEMOS_PATH, UserError
 from rig import bundled
-from rig.api import Operator
+from rig.api import VisionSettings
 from rig.learn import shapes, standard_poses, teaching
 from rig.learn.teacher import Teacher
 from rig.records import demos, takes
 from rig.records.recorder import Recorder
+from rig.ui.keys import ENTER
+from rig.watcher import Watcher
 from tests.support import BUNDLED, OPEN, ROOT, refusal, run_ok
 
 COLLECT = ("collect_teleop", "--headless", "--source", bundled.RECORDING)
@@ -94,16 +96,15 @@ def test_a_conflict_records_nothing_unless_it_is_on_purpose():
 
 
 def test_a_take_waits_for_the_countdown_and_for_a_still_hand(world):
-    # SPACE with the hand still open; it then moves for longer than the countdown, and holds.
+    # Enter with the hand still open; it then moves for longer than the countdown, and holds.
     restless = np.resize([OPEN, 65, 160, 268], 60)
     np.savez("a.npz", world=world[np.r_[[OPEN] * 20, restless, PINCH, PINCH]])
-    with Recorder(DEMOS_PATH, BUNDLED) as recorder, Operator("a.npz") as operator:
-        stage = collect_teleop.Teach(collect_teleop.read_cues(["pinch_index"]), recorder)
-        stage.begin(unattended=False)
-        stage.press(" ")
-        for sample in operator:
-            stage.observe(sample)
-        assert stage.panel(sample).note == "thumb touches index"
+    with Recorder(DEMOS_PATH, BUNDLED) as recorder:
+        lesson = collect_teleop.Lesson(collect_teleop.read_cues(["pinch_index"]), recorder, False)
+        lesson.press(ENTER)
+        for (sample,) in Watcher("a.npz", None, None, VisionSettings()).frames(real_time=False):
+            lesson.observe(sample)
+        assert lesson.panel().robot_note == "thumb touches index"
     frames = np.load(DEMOS_PATH)["t"] * 30
     assert 80 + 8 <= frames[0] < 80 + 12 and len(frames) == pytest.approx(90, abs=1)
 

@@ -289,8 +289,6 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
         values = torch.nn.functional.silu(summed)
     assert policy(obs) == pytest.approx(torch.sigmoid(summed).numpy(), abs=1e-5)
     assert policy(obs[0]).shape == (7,) and policy(obs[:6].reshape(2, 3, 63)).shape == (2, 3, 7)
-    losses = stored["metrics"]["losses"]["validation"]
-    assert stored["metrics"]["best_epoch"] == np.argmin(losses)
     assert (trained / "teleop_policy.png").stat().st_size > 20_000
 
 

@@ -76,6 +76,19 @@ os.kill(os.getpid(), signal.SIGKILL)"""
     assert (np.load(DEMOS_PATH)["obs"][:180] == obs[:180]).all() and len(stored()) == 180 + 600
 
 
+def test_an_array_of_the_users_own_outlasts_a_crash_and_keeps_its_shape(earlier, obs):
+    with Recorder(DEMOS_PATH, BUNDLED, force=(2,)) as recorder:
+        recorder.add(obs[0], np.zeros(7), 0, force=[3, 4])
+        journal = demos.journal_of(DEMOS_PATH).read_bytes()
+    demos.save(DEMOS_PATH, demos.Demos(earlier))
+    demos.journal_of(DEMOS_PATH).write_bytes(journal)
+    assert stored()["force"][-1].tolist() == [3, 4] and np.isnan(stored()["force"][:-1]).all()
+    for own in {"force": (3,)}, {"obs": (3,)}:
+        with pytest.raises(UserError, match="another name"):
+            Recorder(DEMOS_PATH, BUNDLED, **own)
+    assert len(stored()) == 101
+
+
 @pytest.mark.parametrize("room_bytes, least", [(80_000, 290), (250_000, 800)])
 def test_a_full_disk_loses_nothing(earlier, obs, room_bytes, least):
     if least > 700:  # so that the journal fits, and the file does not

@@ -42,3 +42,9 @@ def test_adding_to_a_file_of_version_1_keeps_all_that_it_held():
     after = demos.load(path)
     assert after.rows[:6].tobytes() == before.rows.tobytes() and len(after.rows) > 500
     assert after.calibrations[after.rows["run"][0]] == np.load(V1 / "demos.npz")["calibration"]
+
+
+def test_version_2_and_its_journal():
+    stored = demos.load(V1.with_name("v2") / "demos.npz")
+    assert stored.rows["pose"].tolist() == [""] * 4 + ["wave"] * 3
+    assert stored.rows["t"] * 30 == pytest.approx(range(7)) and len(stored.calibrations) == 2

@@ -1,5 +1,7 @@
+import itertools
 import sys
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -79,10 +81,10 @@ def test_black_frames_a_hiccup_and_unplugging(device, frames, monkeypatch):
         wait_for(lambda problem=problem: problem in next(frames).problem)
         setattr(device, fault, not value)
         wait_for(lambda: not next(frames).problem)
-    monkeypatch.setattr(camera, "GIVE_UP_S", 0.3)
+    monkeypatch.setattr(camera, "HICCUP_S", 0.01)
     device.plugged = False
-    with pytest.raises(UserError, match="unplugged"):
-        list(frames)
+    monkeypatch.setattr(camera.Latest, "take", lambda *_: None)
+    assert next(itertools.islice(frames, 6000, None)).t > 60
 
 
 def test_each_reason_for_no_picture_has_its_own_message(device, tmp_path, monkeypatch):
@@ -126,7 +128,7 @@ def test_a_paced_file_keeps_time_and_skips_what_is_already_old(monkeypatch):
 
 def test_a_recording_from_a_camera_survives_its_unplugging(curls):
     script = f"""
-import sys, time; sys.path.insert(0, {str(ROOT)!r}); import cv2, collect_teleop, rig.vision.camera
+import sys, time; sys.path.insert(0, {str(ROOT)!r}); import cv2, collect_teleop
 clip = cv2.VideoCapture({str(curls)!r})
 class Webcam:
     __init__ = set = release = lambda *_: None
@@ -134,11 +136,16 @@ class Webcam:
     get = lambda _, name: clip.get(name)
     def read(self):
         time.sleep(1 / 30)
-        return clip.read() if clip.get(cv2.CAP_PROP_POS_FRAMES) < 150 else (False, None)
-cv2.VideoCapture, rig.vision.camera.GIVE_UP_S = Webcam, 1
+        if clip.get(cv2.CAP_PROP_POS_FRAMES) < 150:
+            return clip.read()
+        open("unplugged", "w").close()
+        return False, None
+cv2.VideoCapture = Webcam
 collect_teleop.main()"""
     with started([sys.executable, "-c", script, "--log", "log.npz"]) as stage:
-        assert stage.wait(60) == 1 and "Camera 0 was unplugged" in stage.stderr.read()
+        wait_for(Path("unplugged").exists, 60)
+        stage.terminate()
+        assert stage.wait(30) == 0
     assert len(np.load(DEMOS_PATH)["obs"]) == np.load("log.npz")["followed"].sum() > 0
 
 
