@@ -1,5 +1,5 @@
-"""The window on screen. It runs in a process of its own, because Qt ends the process that it is in
-when the screen goes away, and the stage must live to save its files."""
+"""The window on screen. It runs in a process of its own, because X ends a process whose
+screen goes away, and the stage must live to save its files."""
 
 import logging
 import math

@@ -18,6 +18,7 @@ from config import CALIBRATION_PATH, DEMOS_PATH, POLICY_PATH, REARM_QUIET_S
 from rig import bundled
 from rig.records import demos
 from rig.ui import view
+from rig.ui.window import HEIGHT, WIDTH
 from tests.support import FIST, OPEN, WatchedHand, command, held, started, wait_for
 
 
@@ -95,6 +96,19 @@ def test_space_toggles_torque_and_leaving_releases(screen, trained, world, scrip
             screen.wait_until("hot")
             screen.press(quit_key)
         assert hand.released()
+
+
+def test_f_fills_the_screen_and_keys_still_work(screen, world):
+    def banner_width():
+        picture = np.asarray(ImageGrab.grab(xdisplay=screen.display))[..., ::-1]
+        return (picture == view.STATE_COLOURS["following"]).all(axis=2).sum(axis=1).max()
+
+    width, height = ImageGrab.grab(xdisplay=screen.display).size
+    with screen.running("hand_mirror", "--no-robot", "--source", held(world, FIST, 120)):
+        screen.wait_until("following")
+        screen.press("f")
+        wait_for(lambda: abs(banner_width() - min(width, height * WIDTH / HEIGHT)) < 2)
+        screen.press("q")
 
 
 def test_calibration_cannot_be_finished_short(screen, world):
@@ -187,7 +201,7 @@ def test_a_window_destroyed_from_outside_ends_the_stage_and_minimising_does_not(
     screen, hand, world
 ):
     flags = ("--source", held(world, FIST, 120), "--port", hand.port)
-    with screen.running("hand_mirror", *flags) as stage:
+    with started(command("hand_mirror", *flags)) as stage:
         wait_for(hand.clenched)
         window = subprocess.check_output(["xdotool", "getactivewindow"], text=True).strip()
         subprocess.run(["xdotool", "windowminimize", "--sync", window], check=True)
@@ -195,6 +209,7 @@ def test_a_window_destroyed_from_outside_ends_the_stage_and_minimising_does_not(
         wait_for(lambda: len(hand.motions()) > moved + 100)
         assert stage.poll() is None and hand.clenched()
         subprocess.run(["xdotool", "windowclose", window], check=True)
+        assert stage.wait(30) == 0 or "window was lost" in stage.stderr.read()
     assert hand.released()
 
 
