@@ -49,7 +49,9 @@ class Replay:
         self._rows, self.is_both = rows, rows.shape[1] == 2
         self.description = f"the log {path.name}, {np.ptp(self._t):.0f} s"
 
-    def frames(self, real_time: bool, stopped: Callable[[], bool]) -> Iterator[list[Sample]]:
+    def frames(
+        self, real_time: bool = False, stopped: Callable[[], bool] = lambda: False
+    ) -> Iterator[list[Sample]]:
         due = (
             Frame(float(self._t[rows[0]]), still=bool(self._still[rows[0]]), number=number)
             for number, rows in enumerate(self._rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import landmarks
@@ -69,11 +70,15 @@ def obs(world):
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, worker_id):
     """A folder in which the first three plain commands have been run on the bundled recording."""
-    folder = tmp_path_factory.mktemp("trained")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "trained"  # shared by the workers
     source = ("--headless", "--source", bundled.RECORDING)
-    run_ok("hand_mirror", *source, "--no-robot", "--calibrate", cwd=folder)
-    run_ok("collect_teleop", *source, cwd=folder)
-    run_ok("train_teleop_bc", cwd=folder)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            folder.mkdir()
+            run_ok("hand_mirror", *source, "--no-robot", "--calibrate", cwd=folder)
+            run_ok("collect_teleop", *source, cwd=folder)
+            run_ok("train_teleop_bc", cwd=folder)
     return folder

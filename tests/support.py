@@ -1,5 +1,8 @@
 """Running the real commands, and reading what reached the emulator's port."""
 
+import gc
+import os
+import select
 import subprocess
 import sys
 import time
@@ -58,6 +61,11 @@ def started(words, **options):
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             yield process
+        except AssertionError as failure:
+            process.kill()
+            if process.stderr and select.select([process.stderr], [], [], 0)[0]:
+                failure.add_note(f"It said: {os.read(process.stderr.fileno(), 4096).decode()}")
+            raise
         finally:
             process.kill()
 
@@ -89,6 +97,14 @@ class WatchedHand(Emulator):
         super().__init__(use_socket, firmware)
         self.frames = []
         self.firmware.on_frame = lambda _, opcode, words: self.frames.append((opcode, words))
+
+    def __enter__(self):
+        gc.disable()  # a collection in this large process would silence the hand for too long
+        return self
+
+    def __exit__(self, *raised):
+        super().__exit__(*raised)
+        gc.enable()
 
     def motions(self):
         return [frame for frame in list(self.frames) if frame[0] in (sdk.CTRL_POS, sdk.CTRL_TOR)]

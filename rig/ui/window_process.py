@@ -13,6 +13,7 @@ from rig.child import Tell
 from rig.latest import Latest
 from rig.ui.keys import ESCAPE
 from rig.ui.window import DEFAULT_SCALE, HEIGHT, PICTURE_HEADER, WIDTH
+from rig.vision.native_log import without_noise
 
 TITLE = "aero-teleop"
 SCALES = (0.5, 3.0)
@@ -48,7 +49,8 @@ def _paint(window: pygame.Window, picture: pygame.Surface) -> None:
 
 def main(_: dict[str, Any], tell: Tell) -> None:
     try:
-        pygame.display.init()
+        with without_noise():
+            pygame.display.init()
         if pygame.display.get_driver() in UNSEEN_DRIVERS:
             raise pygame.error("no display")
     except pygame.error as reason:

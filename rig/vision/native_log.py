@@ -7,10 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-NOISE = re.compile(
-    r"INFO: |[IW]\d{4} |WARNING: All log messages before|QFontDatabase: |Note that Qt no longer"
-    r"|QStandardPaths: |Warning: Ignoring XDG_SESSION_TYPE"
-)
+NOISE = re.compile(r"INFO: |[IW]\d{4} |WARNING: All log messages before|error: XDG_RUNTIME_DIR")
 
 
 @contextmanager
