@@ -17,6 +17,7 @@ from rig.sample import Controller
 from rig.sim.contacts import pinching
 
 MOST_POINTS = 1500  # in one scatter plot
+PINCH_NAMES = (*config.CHANNELS[3:6], "little (only comes near)")
 SIGNATURE = "aero-teleop training report"  # in the picture, so that we replace no other
 
 
@@ -56,7 +57,7 @@ class Scores:
             f"Error against {self.against}, on {len(self.errors)} held-out frames:",
             error_table(self.errors, coverage=np.array(metrics["coverage"])),
         ]
-        if closed := list(zip(config.CHANNELS[3:], metrics["pinches_closed"], strict=False)):
+        if closed := list(zip(PINCH_NAMES, metrics["pinches_closed"], strict=False)):
             shares = ", ".join(f"{finger} {share:.0%}" for finger, share in closed)
             lines.append(
                 f"Held-out people's pinches that close: {shares}. "
@@ -133,11 +134,11 @@ def _draw(scores: Scores, metrics: dict[str, Any]) -> Any:
     )
 
     pinches = figure.add_subplot(
-        grid[2, 2:], title="Held-out people's pinches that close", ylabel="%", ylim=(0, 118)
+        grid[2, 2:], title="Held-out people's pinches that close", ylabel="%", ylim=(0, 122)
     )
     for side, (name, colour) in enumerate((("expert", "C1"), ("policy", "C0"))):
         x = np.arange(len(scores.pinches)) + 0.35 * (side - 0.5)
         pinches.bar(x, 100 * scores.pinches[:, side], 0.35, color=colour, label=name)
-    pinches.set_xticks(range(4), config.CHANNELS[3:])
+    pinches.set_xticks(range(4), PINCH_NAMES)
     pinches.legend(ncols=2, loc="upper right")
     return figure

@@ -5,8 +5,6 @@ log; if the computer does, whatever next opens the log does.
 """
 
 import logging
-import os
-import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,6 +15,7 @@ from rig import files
 from rig.child import Child
 from rig.helpers import UserError, config, poses
 from rig.records import log_picture
+from rig.records.journal import Journal
 from rig.sample import Sample
 from rig.vision.landmark_file import VERSION, has_two_hands
 
@@ -37,7 +36,6 @@ ROW = np.dtype(SEEN + ROBOT)
 NO_ROBOT = (*[np.nan] * 5, "")
 JOURNAL_MAGIC = f"aero-teleop log {VERSION:03d}\n".encode()
 MAX_ROWS = int(0.99 * files.MAX_UNPACKED_BYTES / ROW.itemsize)
-SYNC_S = 0.4
 
 log = logging.getLogger(__name__)
 
@@ -60,19 +58,12 @@ class FrameLog:
         self.path = path
         self._rows = bytearray()
         self._failure: UserError | None = None
-        self._closing = threading.Event()
         with ExitStack() as cleanup:
             busy = f"Another stage is writing {path}. Give --log another name."
             cleanup.enter_context(files.locked(path, busy))
-            try:
-                self._journal = cleanup.enter_context(files.journal_of(path).open("xb", 0))
-                self._journal.write(JOURNAL_MAGIC)
-            except OSError as error:
-                raise files.cannot_write(files.journal_of(path), error) from error
+            self._journal = Journal(path, JOURNAL_MAGIC, "xb")
             self._rescuer = Child("rig.records.log_rescue", {"path": str(path.resolve())})
             self._cleanup = cleanup.pop_all()
-        self._keeper = threading.Thread(target=self._keep, daemon=True)
-        self._keeper.start()
 
     def add(self, sample: Sample, robot: Robot | None = None) -> None:
         """A failure ends the log and nothing else. `save` reports it."""
@@ -91,16 +82,13 @@ class FrameLog:
             done = (wanted if sample.followed else np.nan, *readings, robot.state)
         row = np.array((*seen, *commands, *done), ROW).tobytes()
         self._rows += row
-        if not self._journal.closed:
-            with suppress(OSError):
-                if self._journal.write(row) == len(row):
-                    return
-            self._closing.set()  # the disk is full. Saving may yet work, and will say if not
-            self._keeper.join()
-            self._journal.close()
+        with suppress(UserError):  # the disk is full. Saving may yet work, and will say if not
+            self._journal.append(row)
 
     def save(self) -> None:
-        self._stop()
+        self._journal.close()
+        self._cleanup.callback(self._rescuer.wait)
+        self._cleanup.callback(self._rescuer.kill)
         with self._cleanup:
             _save(self.path, np.frombuffer(self._rows, ROW))
         if self._failure:
@@ -109,18 +97,6 @@ class FrameLog:
     def discard(self) -> None:
         self._rows.clear()
         self.save()
-
-    def _stop(self) -> None:
-        self._closing.set()
-        self._keeper.join()
-        self._journal.close()
-        self._cleanup.callback(self._rescuer.wait)
-        self._cleanup.callback(self._rescuer.kill)
-
-    def _keep(self) -> None:
-        with suppress(OSError):
-            while not self._closing.wait(SYNC_S):
-                os.fsync(self._journal.fileno())
 
 
 def _save(path: Path, rows: np.ndarray) -> None:

@@ -1,4 +1,7 @@
-"""A helper process that finishes a log if its stage dies. Until then it loads nothing."""
+"""A helper process that finishes a log if its stage dies. Until then it loads nothing.
+
+Logs are read with plain NumPy, which would not look for a journal.
+"""
 
 import sys
 from contextlib import suppress

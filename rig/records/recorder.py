@@ -1,12 +1,9 @@
 """Append to a demonstrations file so that a crash, a full disk or a rival collector loses nothing.
 
-Each frame goes to a journal at once. The .npz is replaced in the background whenever it has
-fallen behind by a fixed share of its size, which keeps the total work proportional to the frames.
+Each frame goes to a journal at once, and the .npz is replaced at the end.
 """
 
-import os
 import secrets
-import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,12 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output, journal_of
+from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output
 from rig.helpers import Calibration, UserError
 from rig.records import demos
-
-SYNC_S = 0.4
-STALE_SHARE = 0.02
+from rig.records.journal import Journal
 
 
 class Recorder:
@@ -27,31 +22,23 @@ class Recorder:
         """`own` names further arrays to record, each with the shape of one row of it."""
         check_output(path, "--out", ".npz")
         self.path = path
-        self._journal_path = journal_of(path)
-        self._header = demos.journal_header(calibration, own)
         self._own, self._layout = list(own), demos.layout(own)
         self._recorded = bytearray()  # this run's rows, as the journal holds them
-        self._unsaved = 0  # rows added or undone since the .npz was written
+        self._has_changed = False
         self._run = secrets.randbits(62) + 1
-        self._lock = threading.Lock()
-        self._closing = threading.Event()
-        self._failure: UserError | None = None
         with ExitStack() as cleanup:
             cleanup.enter_context(demos.locked(path))
             try:
                 stored = self._recover()
-                row = demos.joined(stored.rows[:0], np.zeros(0, self._layout))
-                self._journal = cleanup.enter_context(self._journal_path.open("wb", buffering=0))
             except OSError as error:
                 raise cannot_write(path, error) from error
-            self._append(self._header)
+            row = demos.joined(stored.rows[:0], np.zeros(0, self._layout))
+            self._journal = Journal(path, demos.journal_header(calibration, own), "wb")
             self._cleanup = cleanup.pop_all()
         self.earlier, self.notes = stored.rows, stored.notes
         self._most_rows = int(0.99 * MAX_UNPACKED_BYTES / row.itemsize)
         self._calibrations = stored.calibrations | {self._run: calibration.to_json()}
         self._episode = int(self.earlier["episode"].max(initial=-1))
-        self._keeper = threading.Thread(target=self._keep, daemon=True)
-        self._keeper.start()
 
     def _recover(self) -> demos.Demos:
         """What the file holds, once any unfinished recording has been saved into it."""
@@ -72,19 +59,17 @@ class Recorder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.set()
-        self._keeper.join()
         with self._cleanup:
+            self._journal.close()
             try:
-                if self._unsaved:
-                    self._save()
+                if self._has_changed:
+                    demos.save(self.path, demos.Demos(self.rows(), self._calibrations))
             except UserError as error:
                 raise UserError(
-                    f"{error} The {len(self)} new frames are safe in {self._journal_path.name}, "
+                    f"{error} The {len(self)} new frames are safe in {self._journal.path.name}, "
                     "where training and the next recording will find them."
                 ) from error
-            self._journal.close()
-            self._journal_path.unlink(missing_ok=True)
+            self._journal.path.unlink(missing_ok=True)
 
     def __len__(self) -> int:
         """Rows recorded in this run."""
@@ -92,8 +77,7 @@ class Recorder:
 
     def rows(self) -> np.ndarray:
         """The earlier rows, then this run's."""
-        with self._lock:
-            return demos.joined(self.earlier, np.frombuffer(bytes(self._recorded), self._layout))
+        return demos.joined(self.earlier, np.frombuffer(bytes(self._recorded), self._layout))
 
     def start_episode(self) -> None:
         self._episode += 1
@@ -109,8 +93,6 @@ class Recorder:
     ) -> None:
         """`pose` is the name of a taught pose; None if the action is the expert's. Any of `own`
         that is None or left out is stored as NaN."""
-        if self._failure:
-            raise self._failure
         if len(self.earlier) + len(self) >= self._most_rows:
             raise UserError(f"{self.path} is full. Go on with another --out.")
         is_taught, date = pose is not None, time.time()
@@ -119,41 +101,13 @@ class Recorder:
         if own:
             raise UserError(f"Give the Recorder the shape of `{min(own)}`, as {min(own)}=(...).")
         row = np.array((*columns, *values), self._layout).tobytes()
-        with self._lock:
-            self._append(row)
-            self._recorded += row
-            self._unsaved += 1
+        self._journal.append(row)
+        self._recorded += row
+        self._has_changed = True
 
     def undo(self, count: int) -> int:
         """Take back up to `count` rows of this run, and say how many that was."""
-        with self._lock:
-            count = min(count, len(self))
-            del self._recorded[(len(self) - count) * self._layout.itemsize :]
-            self._journal.seek(len(self._header) + len(self._recorded))
-            self._journal.truncate()
-            self._unsaved += count
+        count = min(count, len(self))
+        del self._recorded[(len(self) - count) * self._layout.itemsize :]
+        self._journal.truncate(len(self._recorded))
         return count
-
-    def _append(self, content: bytes) -> None:
-        try:
-            while content:
-                content = content[self._journal.write(content) :]
-        except OSError as error:
-            raise cannot_write(self._journal_path, error) from error
-
-    def _save(self) -> None:
-        included = self._unsaved
-        demos.save(self.path, demos.Demos(self.rows(), self._calibrations))
-        with self._lock:
-            self._unsaved -= included
-
-    def _keep(self) -> None:
-        try:
-            while not self._closing.wait(SYNC_S):
-                os.fsync(self._journal.fileno())
-                if self._unsaved > STALE_SHARE * (len(self.earlier) + len(self)):
-                    self._save()
-        except OSError as error:
-            self._failure = cannot_write(self._journal_path, error)
-        except UserError as error:
-            self._failure = error

@@ -57,14 +57,13 @@ def test_undo_never_touches_an_earlier_recording(earlier, obs):
     assert not demos.journal_of(DEMOS_PATH).exists()
 
 
-@pytest.mark.parametrize("pause_s", [0, 1])  # with and without a save in the background
-def test_kill_9_loses_nothing_and_doubles_nothing(earlier, obs, pause_s):
+def test_kill_9_loses_nothing_and_doubles_nothing(earlier, obs):
     script = f"""
-import os, sys, time; sys.path.insert(0, {str(ROOT)!r})
+import os, sys; sys.path.insert(0, {str(ROOT)!r})
 from tests.records.test_demos import *
 obs = landmarks.extract_features(np.load(bundled.RECORDING)["world"])
 recorder = Recorder(DEMOS_PATH, BUNDLED)
-record(recorder, obs[100:200]); time.sleep({pause_s})
+record(recorder, obs[100:200])
 recorder.undo(50); record(recorder, obs[150:180])
 os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
