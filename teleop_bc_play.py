@@ -16,7 +16,7 @@ import config
 import mapping
 from config import UserError
 from rig import cli
-from rig.api import load_policy
+from rig.api import loading_policy
 from rig.learn.report import error_table
 from rig.replay import Replay
 from rig.session import Session
@@ -33,8 +33,10 @@ def play(args: argparse.Namespace) -> None:
     if not args.policy.exists():
         raise UserError(f"There is no policy at {args.policy}. Make one with: {train}")
     calibration, smooth, differences = cli.load_calibration(args), Smoothing(), array("f")
-    loading = load_policy(args.policy, force=args.force or args.no_robot or args.sim)
-    with Session(args, "Policy", calibration.side) as session:  # source, robot, window, stop key
+    with (
+        loading_policy(args.policy, force=args.force or args.no_robot or args.sim) as loading,
+        Session(args, "Policy", calibration.side) as session,  # source, robot, window, stop key
+    ):
         policy = loading.result()
         for problem in policy.problems:
             print(f"This policy failed a check in training: {problem}")

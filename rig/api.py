@@ -6,7 +6,7 @@ See docs/python.md.
 import os
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from numbers import Real
@@ -105,15 +105,12 @@ class Operator:
     ) -> None:
         if not isinstance(calibration, Calibration):
             calibration = Calibration.load(calibration or mapping.default_calibration_path())
-        loading = load_policy(
-            partial(mapping.expert, calibration=calibration) if policy is None else policy, force
-        )
-        with ExitStack() as cleanup:
-            try:
-                watcher = Watcher(source, hand, calibration.side, vision or VisionSettings())
-                self._watcher = cleanup.enter_context(closing(watcher))
-            finally:  # a bad policy is named first, as if it had been loaded first
-                self._controller: Controller = loading.result()
+        if policy is None:
+            policy = partial(mapping.expert, calibration=calibration)
+        with loading_policy(policy, force) as loading, ExitStack() as cleanup:
+            watcher = Watcher(source, hand, calibration.side, vision or VisionSettings())
+            self._watcher = cleanup.enter_context(closing(watcher))
+            self._controller: Controller = loading.result()
             cleanup.pop_all()
         self._smooth = Smoothing()
 
@@ -160,7 +157,8 @@ def _four_slacks(slack: ArrayLike) -> tuple[float, ...]:
     )
 
 
-def load_policy(policy: FilePath | Controller, force: bool) -> Future[Any]:
+@contextmanager
+def loading_policy(policy: FilePath | Controller, force: bool) -> Iterator[Future[Any]]:
     """In the background, as importing torch takes as long as opening a camera."""
 
     def load(policy: Any) -> Controller:
@@ -176,7 +174,9 @@ def load_policy(policy: FilePath | Controller, force: bool) -> Future[Any]:
             )
         return policy
 
-    background = ThreadPoolExecutor(1)
-    loading = background.submit(load, policy)
-    background.shutdown(wait=False)
-    return loading
+    with ThreadPoolExecutor(1) as background:
+        loading = background.submit(load, policy)
+        try:
+            yield loading
+        finally:  # a bad policy is named first, as if it had been loaded first
+            loading.result()
