@@ -55,11 +55,8 @@ class Session(Station):
     @property
     def side(self) -> str | None:
         """Of the hand that was followed, if it was only one."""
-        return (
-            None
-            if self._watcher.is_both
-            else max(self._followed, key=self._followed.__getitem__, default=None)
-        )
+        sides = self._followed.most_common(1)
+        return sides[0][0] if sides and not self._watcher.is_both else None
 
     @property
     def why_none(self) -> str:

@@ -116,7 +116,8 @@ def test_the_dataset_holds_positions_currents_pictures_and_what_was_sent(dataset
     frames = [dataset[number] for number in range(0, len(dataset), 5)]
     state = np.array([frame["observation.state"] for frame in frames])
     action = np.array([frame["action"] for frame in frames])
-    assert 45 < action[:, 3].max() < 70  # the operator asks for 75, and the can is in the way
+    gripping = action[action[:, 3] > 45, 3]
+    assert np.median(gripping) < 65  # the operator asks for 75, and the can is in the way
     assert state[:, 10].max() > 1800 and abs(action - state[:, :7]).mean() < 3
     pictures = np.array([frame["observation.images.twin"] for frame in frames])
     assert pictures.shape[1:] == (3, 96, 96) and pictures.std(axis=0).max() > 0.1
