@@ -27,13 +27,13 @@ import poses
 from config import UserError
 from mapping import Calibration
 from rig import cli
+from rig.hand.contacts import touching
+from rig.hand.kinematics import tip_gaps
 from rig.learn import shapes, teaching
 from rig.records import coverage, demos, takes
 from rig.records.recorder import Recorder
 from rig.sample import Sighting
 from rig.session import Session
-from rig.sim.contacts import touching
-from rig.sim.kinematics import tip_gaps
 from rig.terminal import entry_point
 from rig.ui.keys import ENTER
 from rig.ui.panel import Panel

@@ -17,11 +17,11 @@ import train_teleop_bc as training
 from benchmarks.common import TRAINING_CLIPS, clip, stage
 from rig import bundled
 from rig.api import Operator
+from rig.hand import contacts
 from rig.learn import dataset
 from rig.policy import Policy
 from rig.records import demos
 from rig.records.recorder import Recorder
-from rig.sim import contacts
 from tests.hand.virtual import with_twin
 
 CLIP_PINCHES = (slice(313, 331), slice(362, 379), slice(411, 425), slice(454, 473))

@@ -17,10 +17,10 @@ from numpy.typing import ArrayLike
 
 from rig.hand.client import Client, Latched
 from rig.hand.protocol import NotHomed, Settings
+from rig.hand.scene import OBJECTS, Scene
 from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.sample import NO_CHANNELS, NO_POSE, Controller, Sample, Sighting
-from rig.sim.scene import OBJECTS, Scene
 from rig.vision.setup import VisionSettings
 from rig.vision.smoothing import Smoothing
 from rig.watcher import Watcher

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import landmarks
-from rig.sim.kinematics import rotation
+from rig.hand.kinematics import rotation
 
 frames = st.integers(0, 620)
 angles = st.floats(-np.pi, np.pi)

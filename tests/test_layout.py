@@ -56,7 +56,7 @@ def test_config_holds_values_only():
     "module, unwanted",
     [
         ("rig.hand.safety", {"rig.hand.link", "aero_open_sdk", "serial"}),
-        ("rig.hand.driver_process", {"rig.hand.client", "cv2", "torch"}),
+        ("rig.driver_process", {"rig.hand.client", "cv2", "torch"}),
         ("rig.api", {"cv2", "torch", "mediapipe", "argparse"}),
     ],
 )

@@ -13,7 +13,7 @@ import poses
 from config import UserError
 from mapping import Calibration
 from rig import bundled
-from rig.sim.kinematics import rotation
+from rig.hand.kinematics import rotation
 from tests.support import BUNDLED, OPEN
 
 PEOPLE = np.load(bundled.PEOPLE)

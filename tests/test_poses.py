@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 import config
 import poses
 from config import UserError
-from rig.hand import profiles
-from rig.sim import contacts, kinematics
+from rig.hand import contacts, kinematics, profiles
 
 
 @given(st.lists(st.floats(), min_size=7, max_size=7))

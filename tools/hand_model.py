@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import landmarks
-from rig.sim.kinematics import X, rotation
+from rig.hand.kinematics import X, rotation
 
 DIGITS = ("finger5", "finger4", "finger3", "finger2", "finger1")  # thumb to little finger
 # Radians about each joint's x axis that straighten the mesh, which is bound curled.

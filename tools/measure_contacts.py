@@ -1,13 +1,14 @@
-"""Measure where the thumb meets each finger in the twin, and write rig/sim/contacts.npz.
+"""Measure where the thumb meets each finger in the twin, and write rig/hand/contacts.npz.
 
 python -m tools.measure_contacts      (about a minute)
 """
 
 import numpy as np
 
+from rig.hand import contacts, kinematics
+from rig.hand.contacts import NEVER, SHAPE, STEP_DEG, UNITS_PER_DEG, drawn_back
 from rig.helpers import config
-from rig.sim import contacts, kinematics, vendor_model
-from rig.sim.contacts import NEVER, SHAPE, STEP_DEG, UNITS_PER_DEG, drawn_back
+from rig.sim import vendor_model
 from rig.sim.twin import Twin, mujoco
 
 FINGER_DEG = np.arange(20.0, 91, 2)  # none reaches the thumb sooner

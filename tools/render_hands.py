@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 import landmarks
-from rig.sim.kinematics import X, Y, Z, rotation
+from rig.hand.kinematics import X, Y, Z, rotation
 from rig.vision.crop import around_landmarks
 from rig.vision.model import load_networks
 from rig.vision.networks import QUICK_SHARE, LandmarkNetwork

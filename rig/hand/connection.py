@@ -28,7 +28,7 @@ class Connection:
         self._changed = threading.Condition()
         self._sent = 0  # the number of the last command
         self._failure: UserError | None = None
-        self._child = Child("rig.hand.driver_process", asdict(settings) | {"pid": self._pid})
+        self._child = Child("rig.driver_process", asdict(settings) | {"pid": self._pid})
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
         try:

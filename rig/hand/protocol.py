@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from rig.hand.scene import Scene
 from rig.hand.state import State, Status
 from rig.helpers import UserError, config
-from rig.sim.scene import Scene
 
 TORQUE_CAPS = (config.TORQUE_CAP,) * config.N_JOINTS
 ARRAYS = ("sent", "joints", "currents", "temperatures")

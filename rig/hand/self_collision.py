@@ -1,7 +1,7 @@
 """Keep the thumb and the fingers from crushing each other, at a pose and on the way to it.
 
 One law: a finger stays short of its gate, or else the thumb stays out of that finger's arc (see
-rig.sim.contacts). A slack finger only lags behind on the same arc, so the law holds at any slack.
+rig.hand.contacts). A slack finger only lags behind on the same arc, so the law holds at any slack.
 Opening a finger and drawing the thumb back never break it, so there is no deadlock.
 
 Angles are degrees of command. On seven numbers at every tick, plain Python is quicker than NumPy.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rig.sim.contacts import arcs_at, drawn_back
+from rig.hand.contacts import arcs_at, drawn_back
 
 Angles = Sequence[float]
 FINGERS = range(4)

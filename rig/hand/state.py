@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from rig.hand.scene import Scene
 from rig.helpers import config
-from rig.sim.scene import Scene
 
 _zeros = partial(np.zeros, config.N_JOINTS)
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rig import bundled
+from rig.hand.contacts import pinching
 from rig.helpers import Calibration, mapping, poses
 from rig.learn import shapes, standard_poses, teaching
 from rig.learn.dataset import Dataset, Distillation
 from rig.learn.teacher import Teacher
 from rig.sample import Controller
-from rig.sim.contacts import pinching
 
 MOST_WRONG = 0.15  # of a standard pose's examples that may get a very different command
 FEWEST_CLOSED = 0.7  # of a pinch's examples

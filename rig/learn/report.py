@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from rig.files import save_figure
+from rig.hand.contacts import pinching
 from rig.helpers import Calibration, config, mapping, poses
 from rig.learn import shapes
 from rig.learn.dataset import Dataset, Distillation
 from rig.records import coverage
 from rig.sample import Controller
-from rig.sim.contacts import pinching
 
 MOST_POINTS = 1500  # in one scatter plot
 PINCH_NAMES = (*config.CHANNELS[3:6], "little (only comes near)")

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from rig.hand.contacts import pinching
+from rig.hand.kinematics import tip_gaps
 from rig.helpers import poses
 from rig.learn import regions, shapes, standard_poses
 from rig.learn.regions import TaughtRegion
 from rig.records.takes import Take
-from rig.sim.contacts import pinching
-from rig.sim.kinematics import tip_gaps
 
 FEWEST_FRAMES = 10
 # Two commands are very different if one finger's channels, or the thumb's three on average, are

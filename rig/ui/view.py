@@ -6,11 +6,11 @@ from itertools import zip_longest
 import cv2
 import numpy as np
 
+from rig.hand.scene import Phase, Scene
 from rig.hand.self_collision import nearest_free
 from rig.hand.state import Status
 from rig.helpers import config, landmarks, poses
 from rig.sample import Sample
-from rig.sim.scene import Phase, Scene
 from rig.ui.panel import Panel
 from rig.ui.robot_drawing import draw_robot
 from rig.ui.window import HEIGHT, WIDTH

@@ -22,12 +22,12 @@ import train_teleop_bc
 from config import DEMOS_PATH, POLICY_PATH, UserError
 from rig import bundled
 from rig.api import Operator
+from rig.hand.contacts import pinching
+from rig.hand.kinematics import tip_gaps
 from rig.learn import dataset, splits
 from rig.policy import Policy
 from rig.records import demos
 from rig.records.recorder import Recorder
-from rig.sim.contacts import pinching
-from rig.sim.kinematics import tip_gaps
 from tests.support import (
     BUNDLED,
     OPEN,

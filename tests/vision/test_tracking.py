@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import landmarks
 import mapping
 from rig.api import Operator, VisionSettings
+from rig.hand.kinematics import rotation
 from rig.policy import Policy
-from rig.sim.kinematics import rotation
 from rig.vision import crop, visibility
 from rig.vision.correction import Correction
 from rig.vision.detection import Detection

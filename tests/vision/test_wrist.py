@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import landmarks
 from rig.api import Operator, UserError, VisionSettings
-from rig.sim.kinematics import X, Y, Z, rotation
+from rig.hand.kinematics import X, Y, Z, rotation
 from rig.vision import wrist
 from tests.support import OPEN, mirrored
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rig.hand.kinematics import tip_gaps
 from rig.helpers import config
-from rig.sim.kinematics import tip_gaps
 
 PATH = Path(__file__).with_name("contacts.npz")
 STEP_DEG = 2.0

@@ -1,6 +1,6 @@
 """The objects that the twin can hold, and what the twin shows of itself and of them.
 
-Millimetres, in the frame of rig.sim.kinematics. The hand stands upright, so gravity is along -z.
+Millimetres, in the frame of rig.hand.kinematics. The hand stands upright, so gravity is along -z.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rig.sim import contacts, kinematics
+from rig.hand import contacts, kinematics
 
 
 @dataclass(frozen=True)
