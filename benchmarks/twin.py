@@ -16,8 +16,8 @@ import poses
 from benchmarks.common import footage, trained_folder
 from rig import bundled
 from rig.api import Operator
-from rig.hand.scene import OBJECTS
 from rig.hand.self_collision import Barrier, nearest_free
+from rig.sim.objects import OBJECTS
 from rig.sim.servo import RANGES_DEG
 from rig.sim.twin import Twin
 from tests.hand.virtual import GRIPS, PROBED_RANGE, Replay, holds, placings, random_poses, with_twin

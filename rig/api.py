@@ -17,10 +17,12 @@ from numpy.typing import ArrayLike
 
 from rig.hand.client import Client, Latched
 from rig.hand.protocol import NotHomed, Settings
-from rig.hand.scene import OBJECTS, Scene
+from rig.hand.scene import Scene
 from rig.hand.state import Status
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.sample import NO_CHANNELS, NO_POSE, Controller, Sample, Sighting
+from rig.sim import vendor_model
+from rig.sim.objects import OBJECTS
 from rig.vision.setup import VisionSettings
 from rig.vision.smoothing import Smoothing
 from rig.watcher import Watcher
@@ -72,8 +74,10 @@ class Hand(Client):
         slacks = _four_slacks(slack)
         if any(slacks) and not sim:
             raise UserError("slack is for the simulated hand. A real hand's is found by touch.")
-        name = os.fspath(port) if port else None
-        super().__init__(Settings(name, bool(sim), float(slew), bool(home), object, slacks))
+        if sim:
+            vendor_model.load()  # fetched here, where the user sees it and can interrupt it
+        name, thing = (str(word) if word else None for word in (port and os.fspath(port), object))
+        super().__init__(Settings(name, bool(sim), float(slew), bool(home), thing, slacks))
 
     def picture(self, width: int = 320, height: int = 320) -> np.ndarray:
         """(height, width, 3) BGR: the robot as it is now, drawn as the window draws it."""

@@ -100,7 +100,7 @@ def _hand(settings: Settings) -> str:
         status = hand.read()
     probed = profiles.find_profile(profiles.load_profiles(), hand.key).thumb_range is not None
     summary = f"This is {hand.description}.{'' if probed else NOT_PROBED}"
-    if not hand.greeting["readings_change"]:
+    if not hand.readings_change:
         if status.currents.max() > config.RELEASED_MA:
             raise UserError(f"{FROZEN[0].upper()}{FROZEN[1:]}.")
         raise Unconfirmed(f"Firmware can release. {UNKNOWN_POWER} {summary}")

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from rig.api import Hand, NotHomed
-from rig.hand.scene import OBJECTS
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.outputs import Outputs
+from rig.sim.objects import OBJECTS
 from rig.ui.keys import has_terminal
 from rig.vision import address
 from rig.vision.setup import FOV_RANGE, TRACKERS, VisionSettings, is_camera

@@ -3,10 +3,8 @@
 The end of that program, however it comes, is a release. So is its being suspended.
 """
 
-import json
 import queue
 import signal
-import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -16,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
-from rig.child import STOP_SIGNALS, Tell
+from rig.child import STOP_SIGNALS, Inbox, Tell
 from rig.hand import ports, profiles
 from rig.hand.driver import Driver
 from rig.hand.homing import HomingRecord
-from rig.hand.protocol import Command, NotHomed, Settings, encode_status
+from rig.hand.protocol import Command, Greeting, NotHomed, Report, Settings
 from rig.hand.safety import Safety
 from rig.hand.wire import LinkError
 from rig.helpers import UserError, config
@@ -39,12 +37,12 @@ SUSPENDED = "suspended"  # in the inbox, beside the client's commands
 class Parent:
     """Both pipes are served by threads, so that a stuck parent cannot block a tick."""
 
-    def __init__(self, pid: int, tell: Tell) -> None:
+    def __init__(self, pid: int, commands: Inbox, tell: Tell) -> None:
         self.gone = False
         # Each item: when it came, its number, the command, and its joints.
         self.inbox: queue.SimpleQueue[tuple[float, int, str, Any]] = queue.SimpleQueue()
-        self.reports: Latest[dict[str, Any]] = Latest()
-        self._pid, self._tell = pid, tell
+        self.reports: Latest[Report] = Latest()
+        self._pid, self._commands, self._tell = pid, commands, tell
         for serve in self._listen, self._watch, self._report:
             threading.Thread(target=serve, daemon=True).start()
 
@@ -54,11 +52,10 @@ class Parent:
 
     def _listen(self) -> None:
         try:
-            with open(sys.stdin.fileno(), "rb", closefd=False) as pipe, suppress(ValueError):
-                for number, command, joints in map(json.loads, pipe):
-                    if command == Command.QUIT:
-                        break
-                    self.inbox.put((time.perf_counter(), number, command, joints))
+            for number, command, joints in self._commands:
+                if command == Command.QUIT:
+                    break
+                self.inbox.put((time.perf_counter(), number, command, joints))
         finally:
             self.leave()
 
@@ -93,11 +90,9 @@ def obey(safety: Safety, command: str, joints: list[float] | None, now: float) -
         safety.toggle(now)
 
 
-def report_of(driver: Driver, twin: "Twin | None", handled: int) -> dict[str, Any]:
-    status = replace(driver.status(), twin=twin.scene) if twin else driver.status()
-    rearms = driver.safety.would_rearm(time.perf_counter())
-    progress = {"handled": handled, "arrived": driver.safety.arrived, "rearms": rearms}
-    return encode_status(status) | progress
+def report_of(driver: Driver, twin: "Twin | None", handled: int) -> Report:
+    status, safety = replace(driver.status(), twin=twin.scene if twin else None), driver.safety
+    return Report(status, handled, safety.arrived, safety.would_rearm(time.perf_counter()))
 
 
 def drive(driver: Driver, twin: "Twin | None", parent: Parent) -> None:
@@ -133,10 +128,8 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
         if settings.sim:
             from rig.sim.twin import Twin  # a real hand needs no MuJoCo
 
-            twin, emulator = (
-                Twin(settings.object, slack=settings.slack),
-                cleanup.enter_context(Emulator()),
-            )
+            twin = Twin(settings.object, slack=settings.slack)
+            emulator = cleanup.enter_context(Emulator())
             emulator.firmware.twin = twin
             unit, key = ports.Unit(emulator.port, None), "emulator"
         else:
@@ -157,23 +150,22 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
             thumb_range = np.array(settings.thumb_range)
         driver.start(settings.slew, thumb_range)
         name = "the simulated hand" if settings.sim else f"the hand on {unit.port}"
-        greeting: dict[str, Any] = {"key": key, "description": f"{name}, with {ranges}"}
-        greeting["side"] = driver.side
-        if settings.look_only:
-            greeting["readings_change"] = driver.readings_change()
-        else:
+        readings_change = settings.look_only and driver.readings_change()
+        greeting = Greeting(key, f"{name}, with {ranges}", driver.side, readings_change)
+        if not settings.look_only:
             cleanup.callback(driver.close)
         tell(greeting=greeting, report=report_of(driver, twin, 0))
         if not settings.look_only:
             drive(driver, twin, parent)
 
 
-def main(fields: dict[str, Any], tell: Tell) -> None:
-    parent = Parent(fields.pop("pid"), tell)
+def main(inbox: Inbox, tell: Tell) -> None:
+    settings, pid = next(inbox)
+    parent = Parent(pid, inbox, tell)
     for number in STOP_SIGNALS:
         signal.signal(number, parent.leave)
     try:
-        serve(Settings(**fields), parent, tell)
+        serve(settings, parent, tell)
     except UserError as error:
         tell(error=str(error), not_homed=isinstance(error, NotHomed))
     except LinkError as error:

@@ -6,10 +6,9 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from rig.hand.connection import Connection
-from rig.hand.protocol import Command, Settings, decode_status
-from rig.hand.state import LATCHED, Status
+from rig.hand.protocol import Command, Settings
+from rig.hand.state import Status
 from rig.helpers import UserError, poses
-from rig.sim import vendor_model
 
 
 class Latched(UserError):
@@ -20,15 +19,10 @@ class Client:
     """Connects on construction, and closes once nothing refers to it. Any thread may call it."""
 
     def __init__(self, settings: Settings) -> None:
-        if settings.sim:
-            vendor_model.load()  # fetched here, where the user sees it and can interrupt it
         self._settings = settings
         self._driver = Connection(settings)
         weakref.finalize(self, self._driver.close)
-        self.greeting = self._driver.greeting
-        self.key: str = self.greeting["key"]  # names the unit's profile
-        self.side: str | None = self.greeting["side"]  # known only if it was seen to start
-        self.description: str = self.greeting["description"]
+        self.key, self.description, self.side, self.readings_change = self._driver.greeting
 
     def __enter__(self) -> Self:
         return self
@@ -45,8 +39,8 @@ class Client:
 
         def is_over() -> bool:
             report = self._driver.report
-            ended = report["arrived"] or report["state"] in LATCHED
-            return bool(report["handled"] > number or (report["handled"] == number and ended))
+            has_ended = report.arrived or report.status.is_latched
+            return report.handled > number or (report.handled == number and has_ended)
 
         self._driver.wait_for(is_over)
         return self._unless_latched("The hand is released, and moves again only after rearm()")
@@ -63,7 +57,7 @@ class Client:
     def read(self) -> Status:
         """The driver's newest report, without waiting."""
         self._driver.check()
-        return decode_status(self._driver.report)
+        return self._driver.report.status
 
     def release(self) -> None:
         """Turn the torque off. The next `move_to` or `follow` turns it on again, with a ramp."""
@@ -86,7 +80,7 @@ class Client:
         With `others`, it re-arms only if it would re-arm them all, and else stops them all.
         """
         hands = (self, *others)
-        rearms = not others or all(hand._driver.report["rearms"] for hand in hands)
+        rearms = not others or all(hand._driver.report.rearms for hand in hands)
         for hand in hands:
             hand._driver.send(Command.TOGGLE if rearms else Command.STOP)
 

@@ -1,15 +1,13 @@
 """The pipes to the driver's process. Apart from Client, so that its thread keeps none alive."""
 
-import json
 import logging
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 from rig.child import Child
-from rig.hand.protocol import Command, NotHomed, Settings
+from rig.hand.protocol import Command, Greeting, NotHomed, Report, Settings
 from rig.helpers import UserError
 
 SLOW_CONNECTION_S = 2.0
@@ -19,16 +17,18 @@ log = logging.getLogger(__name__)
 
 
 class Connection:
+    greeting: Greeting
+    report: Report
+
     def __init__(self, settings: Settings) -> None:
-        self.greeting: dict[str, Any] = {}
-        self.report: dict[str, Any] = {}
-        self.is_closing = False
+        self.is_closing = self._is_greeted = False
         self._settings, self._pid = settings, os.getpid()
         self._send_lock = threading.RLock()  # a signal handler may interrupt a send
         self._changed = threading.Condition()
         self._sent = 0  # the number of the last command
         self._failure: UserError | None = None
-        self._child = Child("rig.driver_process", asdict(settings) | {"pid": self._pid})
+        self._child = Child("rig.driver_process")
+        self._child.send((settings, self._pid))
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
         try:
@@ -51,12 +51,12 @@ class Connection:
         self.check()
         with self._send_lock:
             self._sent = number = self._sent + 1
-            self._child.send(json.dumps([number, command, joints]).encode() + b"\n")
+            self._child.send((number, command, joints))
         return number
 
     def call(self, command: Command, joints: list[float] | None = None) -> None:
         number = self.send(command, joints)
-        self.wait_for(lambda: self.report["handled"] >= number)
+        self.wait_for(lambda: self.report.handled >= number)
 
     def wait_for(self, condition: Callable[[], bool]) -> None:
         with self._changed:
@@ -68,7 +68,7 @@ class Connection:
         if os.getpid() != self._pid:
             return
         self.is_closing = True
-        self._child.send(json.dumps([0, Command.QUIT, None]).encode() + b"\n")
+        self._child.send((0, Command.QUIT, None))
         # The garbage collector may call this on any thread.
         if wait and threading.current_thread() is not self._listener:
             self._listener.join()
@@ -76,7 +76,7 @@ class Connection:
                 self._child.wait()
 
     def _has_answered(self) -> bool:
-        return bool(self.greeting or self._failure)
+        return bool(self._is_greeted or self._failure)
 
     def _listen(self) -> None:
         failure = UserError("The driver stopped before it reached the hand.")
@@ -84,14 +84,16 @@ class Connection:
             with self._changed:
                 if "error" in message:
                     failure = (NotHomed if message["not_homed"] else UserError)(message["error"])
-                self.report = message.get("report", self.report)
-                self.greeting = message.get("greeting", self.greeting)
+                else:
+                    self.report = message["report"]
+                if "greeting" in message:
+                    self.greeting, self._is_greeted = message["greeting"], True
                 self._changed.notify_all()
-        if self.greeting and self._settings.look_only:
+        if self._is_greeted and self._settings.look_only:
             return
         if self.is_closing:
             failure = UserError("This Hand is closed. Make a new one.")
-        elif self.greeting:
+        elif self._is_greeted:
             failure = self._release_without_driver()
         with self._changed:
             self._failure = failure

@@ -1,21 +1,17 @@
-"""What the client and the driver's process say to each other, as lines of JSON.
+"""What the client and the driver's process say to each other.
 
-The client sends [number, command, joints or null]. The driver sends one greeting or one error, and
-then reports.
+The client sends its settings, and then (number, command, joints or None). The driver sends one
+greeting or one error, and then reports.
 """
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from rig.hand.scene import Scene
-from rig.hand.state import State, Status
+from rig.hand.state import Status
 from rig.helpers import UserError, config
 
 TORQUE_CAPS = (config.TORQUE_CAP,) * config.N_JOINTS
-ARRAYS = ("sent", "joints", "currents", "temperatures")
 
 
 class NotHomed(UserError):
@@ -53,13 +49,15 @@ class Settings:
     look_only: bool = False  # stop after the handshake: even a release would move the hand
 
 
-def encode_status(status: Status) -> dict[str, Any]:
-    arrays = {name: getattr(status, name).round(2).tolist() for name in ARRAYS}
-    twin = status.twin and status.twin.encode()
-    return {"state": status.state, "message": status.message, "twin": twin, **arrays}
+class Greeting(NamedTuple):
+    key: str  # names the unit's profile
+    description: str
+    side: str | None  # known only if the board was seen to start
+    readings_change: bool  # looked for only with `look_only`
 
 
-def decode_status(fields: dict[str, Any]) -> Status:
-    arrays = {name: np.array(fields[name]) for name in ARRAYS}
-    twin = fields["twin"] and Scene.decode(fields["twin"])
-    return Status(State(fields["state"]), fields["message"], **arrays, twin=twin)
+class Report(NamedTuple):
+    status: Status
+    handled: int  # the number of the last command
+    arrived: bool
+    rearms: bool  # the operator's key would now re-arm it

@@ -1,32 +1,11 @@
-"""The objects that the twin can hold, and what the twin shows of itself and of them.
-
-Millimetres, in the frame of rig.hand.kinematics. The hand stands upright, so gravity is along -z.
-"""
+"""The robot's shape, and what it touches. Millimetres, in the frame of rig.hand.kinematics."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal
 
 import numpy as np
 
 from rig.hand import contacts, kinematics
-
-
-@dataclass(frozen=True)
-class Object:
-    shape: Literal["box", "sphere", "cylinder"]  # a cylinder's axis is its own z
-    half_size: tuple[float, float, float]
-    grams: float
-    position: tuple[float, float, float]  # where it waits
-    turn: tuple[float, float, float] = (0, 0, 0)  # degrees about x, then the new y, then the new z
-
-
-OBJECTS = {
-    "can": Object("cylinder", (26.5, 26.5, 67), 260, (-5, -44, 77), (0, 80, 0)),  # full, 250 ml
-    "ball": Object("sphere", (20, 20, 20), 45, (23, -80, 103)),  # a golf ball
-    "cube": Object("box", (10, 10, 10), 10, (30, -78, 107), (15, 0, 0)),
-    "card": Object("box", (0.5, 43, 27), 5, (29, -78, 86), (0, 40, 0)),  # a bank card
-}
 
 
 class Phase(StrEnum):
@@ -60,23 +39,3 @@ class Scene:
         angles = kinematics.bend(stopped)
         points = [kinematics.between(angles, finger) for finger in range(4) if touching[finger]]
         return cls(angles, np.reshape(points, (-1, 3)), np.nan, None)
-
-    def encode(self) -> list[Any]:
-        """For JSON."""
-        held = self.object and [
-            *(self.object.name, self.object.state, self.object.force),
-            *(self.object.position.round(2).tolist(), self.object.rotation.round(4).tolist()),
-        ]
-        return [
-            self.angles.round(2).tolist(),
-            self.contacts.round().tolist(),
-            self.self_force,
-            held,
-        ]
-
-    @classmethod
-    def decode(cls, fields: list[Any]) -> "Scene":
-        angles, points, force, held = fields
-        if held:
-            held = ObjectState(held[0], Phase(held[1]), held[2], *map(np.array, held[3:]))
-        return cls(np.array(angles), np.reshape(points, (-1, 3)), force, held)

@@ -62,7 +62,8 @@ class FrameLog:
             busy = f"Another stage is writing {path}. Give --log another name."
             cleanup.enter_context(files.locked(path, busy))
             self._journal = Journal(path, JOURNAL_MAGIC, "xb")
-            self._rescuer = Child("rig.records.log_rescue", {"path": str(path.resolve())})
+            self._rescuer = Child("rig.records.log_rescue")
+            self._rescuer.send(path.resolve())
             self._cleanup = cleanup.pop_all()
 
     def add(self, sample: Sample, robot: Robot | None = None) -> None:

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 os.environ.setdefault("MUJOCO_GL", "disable")  # we draw it ourselves, so look for no OpenGL
 import mujoco
 
-from rig.hand.scene import OBJECTS, Object, ObjectState, Phase, Scene
+from rig.hand.scene import ObjectState, Phase, Scene
 from rig.helpers import config
 from rig.sim import vendor_model
+from rig.sim.objects import OBJECTS, Object
 from rig.sim.servo import MA_PER_UNIT, OPEN, Servo
 
 # About 0.59 N m at torque 1000, on a 9 mm pulley. The abd servo turns its joint directly.

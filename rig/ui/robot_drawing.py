@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from rig.hand.kinematics import X, Z, digits, rotation
-from rig.hand.scene import OBJECTS, Object, Scene
+from rig.hand.scene import Scene
+from rig.sim.objects import OBJECTS, Object
 
 # To screen axes (right, down, away), from in front of the palm, a little above and to the side.
 VIEW = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]) @ rotation(X, 0.22) @ rotation(Z, 0.42)

@@ -3,7 +3,6 @@ screen goes away, and the stage must live to save its files."""
 
 import logging
 import math
-import struct
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +16,6 @@ from rig.latest import Latest
 
 WIDTH, HEIGHT = 640, 448  # of the layout, which is drawn at any scale
 DEFAULT_SCALE = 1.5
-PICTURE_HEADER = struct.Struct("<2I")  # rows and columns; the pixels follow
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +25,9 @@ class Window:
 
     def __init__(self) -> None:
         self.scale = DEFAULT_SCALE  # follows the window's size, so that text stays sharp
-        self._child = Child("rig.ui.window_process", {})
+        self._child = Child("rig.ui.window_process")
         self._messages = self._child.messages()
-        self._pictures: Latest[bytes] = Latest()
+        self._pictures: Latest[tuple[bytes, tuple[int, ...]]] = Latest()
         self._alive_at = -math.inf
         self._threads: list[threading.Thread] = []
         self._closing = False
@@ -60,16 +58,16 @@ class Window:
 
     def show(self, picture: np.ndarray) -> None:
         """Never waits: a window that falls behind skips pictures."""
-        self._pictures.put(PICTURE_HEADER.pack(*picture.shape[:2]) + picture.data)
+        self._pictures.put((picture.tobytes(), picture.shape[1::-1]))
 
     def close(self) -> None:
         self._closing = True
         self._child.kill()
-        self._pictures.put(b"")
+        self._pictures.put((b"", (0, 0)))
         for thread in self._threads:
             thread.join()
         self._child.wait()
 
     def _send(self) -> None:
         while not self._closing:
-            self._child.send(self._pictures.take() or b"")
+            self._child.send(self._pictures.take())

@@ -1,18 +1,16 @@
-"""Shows the pictures that arrive on standard input, and reports keys, until that input ends."""
+"""Shows the pictures that it is sent, and reports keys, until its parent ends."""
 
 import os
-import sys
 import threading
 import time
-from typing import Any
 
 os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
 import pygame
 
-from rig.child import Tell
+from rig.child import Inbox, Tell
 from rig.latest import Latest
 from rig.ui.keys import ESCAPE
-from rig.ui.window import DEFAULT_SCALE, HEIGHT, PICTURE_HEADER, WIDTH
+from rig.ui.window import DEFAULT_SCALE, HEIGHT, WIDTH
 from rig.vision.native_log import without_noise
 
 TITLE = "aero-teleop"
@@ -24,13 +22,10 @@ POLL_S = 0.01
 HEARTBEAT_S = 0.1
 
 
-def _receive(pictures: Latest[pygame.Surface]) -> None:
+def _receive(inbox: Inbox, pictures: Latest[pygame.Surface]) -> None:
     try:
-        with open(sys.stdin.fileno(), "rb", closefd=False) as pipe:
-            while len(header := pipe.read(PICTURE_HEADER.size)) == PICTURE_HEADER.size:
-                rows, columns = PICTURE_HEADER.unpack(header)
-                pixels = pipe.read(3 * rows * columns)
-                pictures.put(pygame.image.frombuffer(pixels, (columns, rows), "BGR"))
+        for pixels, size in inbox:
+            pictures.put(pygame.image.frombuffer(pixels, size, "BGR"))
     finally:
         os._exit(0)
 
@@ -47,7 +42,7 @@ def _paint(window: pygame.Window, picture: pygame.Surface) -> None:
     window.flip()
 
 
-def main(_: dict[str, Any], tell: Tell) -> None:
+def main(inbox: Inbox, tell: Tell) -> None:
     try:
         with without_noise():
             pygame.display.init()
@@ -59,7 +54,7 @@ def main(_: dict[str, Any], tell: Tell) -> None:
     width, height = pygame.display.get_desktop_sizes()[0]
     tell(scale=min(DEFAULT_SCALE, _fitting_scale(width, height - TITLE_BAR_PX)))
     pictures: Latest[pygame.Surface] = Latest()
-    threading.Thread(target=_receive, args=(pictures,), daemon=True).start()
+    threading.Thread(target=_receive, args=(inbox, pictures), daemon=True).start()
     picture = pictures.take()
     assert picture is not None
     window = pygame.Window(TITLE, picture.get_size(), resizable=True)

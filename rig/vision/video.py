@@ -1,12 +1,10 @@
 """A video file as a source."""
 
 import os
-import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import cv2
 
@@ -16,7 +14,6 @@ from rig.vision.frame import DEFAULT_FPS, SOURCE_KINDS, BrokenSource, Frame
 MISSING_SHARE = 0.1  # of the frames that a container states, before we look for damage
 RETRIES = 10_000  # reads past one that failed; at the real end of a file they cost nothing
 BLANK_BYTES = 2**16  # a download that was given its full size and never finished ends in zeros
-MATROSKA, SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 @contextmanager
@@ -71,28 +68,11 @@ class Video:
         self._capture.release()
 
     def _is_damaged(self) -> bool:
+        from pymediainfo import MediaInfo
+
         if any(self._capture.grab() for _ in range(RETRIES)):
             return True
-        size = self._path.stat().st_size
         with self._path.open("rb") as file:
-            stated_size = _stated_size(file)
-            file.seek(max(size - BLANK_BYTES, 0))
-            return stated_size > size or not any(file.read())
-
-
-def _stated_size(file: BinaryIO) -> int:
-    """The size in bytes that an AVI, Matroska or MP4 file says that it has; 0 if it does not."""
-    head = file.read(256)
-    if head.startswith(b"RIFF"):
-        return 8 + int.from_bytes(head[4:8], "little")
-    if head.startswith(MATROSKA) and (field := head.partition(SEGMENT)[2]):
-        length = 9 - field[0].bit_length()  # of the size field, which its leading zeros give
-        unknown = 2 ** (7 * length) - 1
-        return (int.from_bytes(field[:length]) & unknown) % unknown
-    end = 0
-    while head[4:8].isalpha():  # MP4 and MOV: a chain of boxes, each headed by its size and name
-        size, _, long_size = struct.unpack(">I4sQ", head[:16].ljust(16, b"\0"))
-        end += max(long_size if size == 1 else size, 8)
-        file.seek(min(end, 2**40))
-        head = file.read(16)
-    return end
+            is_cut = MediaInfo.parse(file).general_tracks[0].istruncated
+            file.seek(max(self._path.stat().st_size - BLANK_BYTES, 0))
+            return bool(is_cut) or not any(file.read())

@@ -18,10 +18,10 @@ import poses
 from config import UserError
 from rig.hand import motion, self_collision
 from rig.hand.driver import Driver
-from rig.hand.scene import OBJECTS
 from rig.hand.self_collision import Free
 from rig.hand.state import LATCHED
 from rig.sim.firmware import Firmware
+from rig.sim.objects import OBJECTS
 from rig.sim.twin import Twin
 from rig.sim.vendor_model import STEP_S
 from tests.support import joints_of

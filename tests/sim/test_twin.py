@@ -8,9 +8,10 @@ from config import POLICY_PATH, UserError
 from rig import bundled
 from rig.api import Hand, Operator
 from rig.hand import contacts, kinematics
-from rig.hand.scene import OBJECTS, Phase, Scene
+from rig.hand.scene import Phase, Scene
 from rig.hand.state import State
 from rig.sim import vendor_model
+from rig.sim.objects import OBJECTS
 from tests.hand.virtual import GRIPS, holds, placings, random_poses, with_twin
 from tests.support import refusal, wait_for
 
