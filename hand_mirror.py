@@ -112,7 +112,8 @@ def kept_invert(path: Path) -> np.ndarray:
     try:
         fields = mapping.read_json(path)
         mapping.check_version(path, fields.get("version", mapping.VERSION), mapping.VERSION)
-        return mapping.read_invert(fields, path)
+        invert = {"invert": fields.get("invert")}
+        return mapping.read_fields(path, invert, {"invert": mapping.read_flags})["invert"]
     except UserError as error:
         raise UserError(f"{error} Correct or delete that file, then calibrate.") from error
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,14 +80,9 @@ class Calibration:
     @classmethod
     def from_fields(cls, fields: dict, where: object) -> "Calibration":
         check_version(where, fields.get("version", VERSION), VERSION)
-        check_fields(where, fields, ("version", "channels", "lo", "hi", "invert", "side"))
-        lo, hi = (read_numbers(where, name, fields.get(name), N_CHANNELS) for name in ("lo", "hi"))
-        invert = read_invert(fields, where)
-        side = fields.get("side")
-        if side is not None and side not in config.SIDES:
-            raise UserError(f'{where}: "side" must be "left", "right" or null, not {side!r}.')
+        read = read_fields(where, fields, SCHEMA)
         try:
-            return cls(np.array(lo), np.array(hi), invert, side)
+            return cls(read["lo"], read["hi"], read["invert"], read["side"])
         except UserError as error:
             raise UserError(f"{where}: {error} {RECALIBRATE}") from error
 
@@ -113,13 +109,6 @@ def default_calibration_path() -> Path:
     return own if own.exists() else config.BUNDLED_CALIBRATION_PATH
 
 
-def read_invert(fields: dict, where: object) -> np.ndarray:
-    invert = fields.get("invert")
-    if not isinstance(invert, list) or [v in (0, 1) for v in invert] != [True] * N_CHANNELS:
-        raise UserError(f'{where}: "invert" must be a list of 7 true or false, without quotes.')
-    return np.array(invert, bool)
-
-
 def expert(obs: ArrayLike, calibration: Calibration) -> np.ndarray:
     """(..., 63) -> (..., 7) channels in 0..1. No hand (NaN) stays NaN."""
     return normalise(raw_signals(obs), calibration)
@@ -132,6 +121,9 @@ def normalise(raw: np.ndarray, calibration: Calibration) -> np.ndarray:
 
 
 # Reading JSON that people edit by hand: the calibration, and the hand profiles in rig/.
+
+# For each field, a function that reads its value (None if it is missing), or says what is wrong.
+Schema = dict[str, Callable[[Any], Any]]
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -168,11 +160,19 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def check_fields(where: object, found: dict[str, Any], known: tuple[str, ...]) -> None:
-    """Refuse a field that we do not know: ignoring a misspelt one would hide the user's edit."""
-    for name in found:
-        if name not in known:
-            raise UserError(f'{where}: unknown field "{name}". The fields are {", ".join(known)}.')
+def read_fields(where: object, found: object, schema: Schema) -> dict[str, Any]:
+    """An unknown field is refused: ignoring a misspelt one would hide the user's edit."""
+    if not isinstance(found, dict):
+        raise UserError(f"{where} must hold {', '.join(schema)}, in {{ }}.")
+    fields = {}
+    if name := next((f'"{name}"' for name in found if name not in schema), None):
+        raise UserError(f"{where}: unknown field {name}. The fields are {', '.join(schema)}.")
+    for name, read in schema.items():
+        try:
+            fields[name] = read(found.get(name))
+        except UserError as error:
+            raise UserError(f'{where}: "{name}" {error}') from error
+    return fields
 
 
 def check_version(where: object, found: object, current: int) -> None:
@@ -185,11 +185,32 @@ def check_version(where: object, found: object, current: int) -> None:
         )
 
 
-def read_numbers(where: object, name: str, values: object, count: int) -> list[float]:
-    """A field of a settings file that must be a list of `count` finite numbers."""
+def read_numbers(values: object, count: int = N_CHANNELS) -> np.ndarray:
     if not isinstance(values, list) or len(values) != count:
-        raise UserError(f'{where}: "{name}" must be a list of {count} numbers, written like 0.25.')
+        raise UserError(f"must be a list of {count} numbers, written like 0.25.")
     for value in values:
         if type(value) not in (int, float) or not abs(value) < 1e6:
-            raise UserError(f'{where}: "{name}" holds {value!r}. Write a number, without quotes.')
-    return [float(value) for value in values]
+            raise UserError(f"holds {value!r}. Write a number, without quotes.")
+    return np.array(values, float)
+
+
+def read_flags(values: object) -> np.ndarray:
+    if not isinstance(values, list) or [v in (0, 1) for v in values] != [True] * N_CHANNELS:
+        raise UserError("must be a list of 7 true or false, without quotes.")
+    return np.array(values, bool)
+
+
+def read_side(side: object) -> object:
+    if side not in (*config.SIDES, None):
+        raise UserError(f'must be "left", "right" or null, not {side!r}.')
+    return side
+
+
+SCHEMA: Schema = {  # of calibration.json
+    "version": str,  # checked before the others, which a newer one may have changed
+    "channels": str,  # only a reminder of their order
+    "lo": read_numbers,
+    "hi": read_numbers,
+    "invert": read_flags,
+    "side": read_side,
+}

@@ -98,7 +98,7 @@ def _port(port: str | None) -> str:
 def _hand(settings: Settings) -> str:
     with Client(replace(settings, look_only=True)) as hand:
         status = hand.read()
-    probed = profiles.find_profile(profiles.load_profiles(), hand.key).thumb_range is not None
+    probed = profiles.thumb_range_of(hand.key) is not None
     summary = f"This is {hand.description}.{'' if probed else NOT_PROBED}"
     if not hand.readings_change:
         if status.currents.max() > config.RELEASED_MA:

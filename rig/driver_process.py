@@ -122,7 +122,6 @@ def drive(driver: Driver, twin: "Twin | None", parent: Parent) -> None:
 
 
 def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
-    known = profiles.load_profiles()
     with ExitStack() as cleanup:
         twin = None
         if settings.sim:
@@ -135,7 +134,7 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
         else:
             unit = ports.find_unit(settings.port)
             key = unit.key
-        profile = profiles.find_profile(known, key)
+        thumb_range = profiles.thumb_range_of(key)
         driver = Driver(
             lambda: ports.open_port(unit),
             time.perf_counter,
@@ -144,7 +143,6 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
         )
         cleanup.callback(driver.close_port)
         driver.connect(settings.home, lambda: parent.gone, settings.look_only)
-        thumb_range = profile.thumb_range
         ranges = "the default safe range" if thumb_range is None else "its own safe range"
         if settings.thumb_range:
             thumb_range = np.array(settings.thumb_range)

@@ -5,7 +5,6 @@ import itertools
 import logging
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from filelock import FileLock, Timeout
 from rig.helpers import UserError, mapping
 
 MAX_UNPACKED_BYTES = 512 * 2**20  # over 1.2 million frames of demonstrations: 11 hours at 30 fps
+WRONG_KIND = "{} has no `{}`, so it is the wrong kind of file. {}"
 
 log = logging.getLogger(__name__)
 
@@ -126,16 +126,7 @@ def open_archive(path: Path, kind: str, remedy: str) -> Iterator[zipfile.ZipFile
         raise UserError(f"There is no {kind} at {path}. {remedy}") from error
     except (IsADirectoryError, PermissionError) as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except Exception as error:  # zipfile, NumPy's headers and pickles each fail in many ways
         raise UserError(f"{path} is damaged, or is not a {kind} ({error}). {remedy}") from error
 
 
@@ -145,13 +136,10 @@ def read_npz(
     arrays = {}
     with open_archive(path, kind, remedy) as archive:
         if main_array not in (name.removesuffix(".npy") for name in archive.namelist()):
-            raise UserError(_lacks(path, main_array, remedy))
+            raise UserError(WRONG_KIND.format(path, main_array, remedy))
         for member in archive.infolist():
             with archive.open(member) as file:
-                try:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
-                except Exception as error:  # NumPy's header parser raises many kinds
-                    raise ValueError(f"{member.filename}: {error}") from error
+                array = np.lib.format.read_array(file, allow_pickle=False)
             arrays[member.filename.removesuffix(".npy")] = array
         if "version" in arrays:
             mapping.check_version(path, arrays["version"].item(), newest_version)
@@ -163,16 +151,12 @@ def write_npz(path: Path, version: int, arrays: dict[str, Any], keep_old: bool =
         np.savez(file, allow_pickle=False, version=version, **arrays)
 
 
-def _lacks(path: Path, name: str, remedy: str) -> str:
-    return f"{path} has no `{name}`, so it is the wrong kind of file. {remedy}"
-
-
 def checked_array(
     path: Path, arrays: dict[str, np.ndarray], name: str, shape: tuple[int, ...], remedy: str
 ) -> np.ndarray:
     """The named array, if it holds numbers and has this shape, in which -1 is any length."""
     if name not in arrays:
-        raise UserError(_lacks(path, name, remedy))
+        raise UserError(WRONG_KIND.format(path, name, remedy))
     array = arrays[name]
     fits = array.ndim == len(shape) and all(
         want in (-1, found) for want, found in zip(shape, array.shape, strict=True)

@@ -1,10 +1,14 @@
-"""The trained policy, and its checkpoint, which describes the network that it holds."""
+"""The trained policy, and its checkpoint, which describes the network that it holds.
+
+Torch can only pickle a layer, which `weights_only=True` refuses, so we describe them.
+"""
 
 import copy
 import inspect
 import io
 import json
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,12 +25,11 @@ from rig.files import open_archive, replacing
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.learn import regions, shapes
 from rig.learn.regions import PinchRegion, TaughtRegion
+from rig.records import migrations
 
 VERSION = 2
 REMEDY = "Make one with train_teleop_bc.py, or name another with --policy."
 MOST_NUMBERS = 2**24  # in a checkpoint, or in the output of a layer. Ours has under 2**17
-# Format 1 did not describe its network, which was always this.
-LAYERS_1 = [{"type": name} for name in ("Linear", "SiLU", "Linear", "SiLU", "Linear", "Sigmoid")]
 
 
 @dataclass(eq=False)
@@ -109,9 +112,7 @@ class Policy:
                 raise ValueError("a checksum is wrong")
             try:
                 return cls._from_checkpoint(torch.load(path, "cpu", weights_only=True), path)
-            except UserError:
-                raise
-            except Exception as error:  # a pickle can fail in any way at all
+            except pickle.UnpicklingError as error:
                 raise ValueError(_first_cause(error)) from error
 
     @classmethod
@@ -119,13 +120,13 @@ class Policy:
         mapping.check_version(where, stored["version"], VERSION)
         if _count_numbers(stored) > MOST_NUMBERS:
             raise ValueError(f"it holds over {MOST_NUMBERS:,} numbers")
-        layers = LAYERS_1 if stored["version"] == 1 else stored["layers"]
+        stored = migrations.checkpoint(stored)
         policy = cls(
-            _network(layers, iter(stored["weights"])),
+            _network(stored["layers"], iter(stored["weights"])),
             _array(stored, "input_mean", 63),
             _array(stored, "input_whitening", 63, 63),
             Calibration.from_fields(dict(stored["calibration"]), where),
-            [_region(pose) for pose in stored.get("poses", ())],
+            [_region(pose) for pose in stored["poses"]],
             _metrics(dict(stored["metrics"])),
         )
         try:

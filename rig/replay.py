@@ -63,11 +63,11 @@ class Replay:
         channels, world = self._channels[row], self._world[row]
         is_command = np.isfinite(channels).all()
         return Sample(
-            float(self._t[row]),
-            "" if is_command else "the log has no command here",
-            str(self._sides[row]),
             channels if is_command else NO_CHANNELS,
             channels,
+            t=float(self._t[row]),
+            problem="" if is_command else "the log has no command here",
+            side=str(self._sides[row]),
             world=world if np.isfinite(world).all() else None,
             still=bool(self._still[row]),
             relaxes=bool(self._relaxed[row]),

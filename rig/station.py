@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import zip_longest
 from typing import Any, Self, TypeVar
 
@@ -197,8 +198,8 @@ class Station:
             time.sleep(PHOTO_HOLD_S)
 
     def _keep_drawing(self) -> None:
-        waiting = "waiting for the first frame"
-        samples = [Sample(0, waiting, s or "right", NO_CHANNELS, NO_CHANNELS) for s in self._sides]
+        waiting = partial(Sample, NO_CHANNELS, NO_CHANNELS, t=0, problem="waiting for a frame")
+        samples = [waiting(side=side or "right") for side in self._sides]
         shown = samples, self._panel
         while not self._stopping:
             if self._display.draws:

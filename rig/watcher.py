@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rig.helpers import UserError, config
 from rig.records import frame_log
-from rig.sample import NO_POSE, Sighting
+from rig.sample import Sighting
 from rig.vision import wrist
 from rig.vision.frame import Frame
 from rig.vision.operator_hand import OperatorHands
@@ -85,15 +85,11 @@ class Watcher:
                 camera = frame.image.shape, self._fov
                 locate = partial(wrist.locate, seen.world, seen.pixels, seen.side, *camera)
             yield Sighting(
-                frame.t,
-                seen.problem,
-                seen.side,
-                number,
-                NO_POSE if seen.obs is None else seen.obs,
-                frame.image,
-                seen.world,
-                seen.pixels,
-                frame.still,
-                decoded_at,
-                locate,
+                **vars(seen),
+                t=frame.t,
+                number=number,
+                image=frame.image,
+                still=frame.still,
+                decoded_at=decoded_at,
+                locate=locate,
             )

@@ -58,10 +58,9 @@ def test_profiles_keep_each_other_and_survive_a_windows_editor():
     profiles.save_thumb_range('odd "name"', narrow + 1)
     path = profiles.profiles_path()
     path.write_text(path.read_text(), "utf-16", newline="\r\n")
-    known = profiles.load_profiles()
-    assert (profiles.find_profile(known, "aabb01").thumb_range == narrow).all()
-    assert (profiles.find_profile(known, 'odd "name"').thumb_range == narrow + 1).all()
-    assert profiles.find_profile(known, "AA:BB:02").thumb_range is None
+    assert (profiles.thumb_range_of("aabb01") == narrow).all()
+    assert (profiles.thumb_range_of('odd "name"') == narrow + 1).all()
+    assert profiles.thumb_range_of("AA:BB:02") is None
 
 
 @pytest.mark.parametrize(

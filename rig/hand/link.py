@@ -1,9 +1,9 @@
 """The hand, through the vendor's SDK: handshake, telemetry, positions and release."""
 
 from collections.abc import Sequence
-from unittest import mock
 
 import numpy as np
+import serial
 from aero_open_sdk import aero_hand as sdk
 from aero_open_sdk.aero_hand_constants import AeroHandConstants
 
@@ -23,6 +23,9 @@ ACTUATION_RANGE = np.array(
     [AeroHandConstants.actuation_lower_limits, AeroHandConstants.actuation_upper_limits]
 )
 
+# The SDK takes no open port, and would open its own with no lock. This lets it open a dummy.
+sdk.Serial = serial.serial_for_url
+
 
 class NoPower(UserError):
     def __init__(self) -> None:
@@ -39,9 +42,7 @@ class Link:
     def __init__(self, port: Port, clock: Clock) -> None:
         self.wire = Wire(port, clock)
         self.telemetry = Telemetry()
-        # The SDK takes no open port, and would open its own without a lock.
-        with mock.patch.object(sdk, "Serial"):
-            self._hand = sdk.AeroHand(port="ours")
+        self._hand = sdk.AeroHand("loop://")
         self._hand.ser = self.wire
         self._clock = clock
         self._polls = 0

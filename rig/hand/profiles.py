@@ -1,8 +1,8 @@
-"""What differs between units, such as what --probe measured, in a file that users may edit."""
+"""What --probe measured of each unit, in a file that users may edit."""
 
 import json
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import platformdirs
@@ -13,11 +13,7 @@ from rig.helpers import UserError, config, mapping, poses
 VERSION = 1
 THUMB_JOINTS = config.JOINTS[:3]
 
-
-class Profile(NamedTuple):
-    thumb_range: np.ndarray | None = None  # (3, 2) degrees; None for the default
-    # Stored profiles may hold it, so it is kept. The driver finds slack by touch.
-    finger_slack: tuple[float, ...] = (0.0,) * 4
+Profile = dict[str, list[float]]
 
 
 def settings_folder() -> Path:
@@ -30,32 +26,27 @@ def profiles_path() -> Path:
 
 def load_profiles() -> dict[str, Profile]:
     """By USB serial number."""
-    path = profiles_path()
-    if not path.exists():
+    if not (path := profiles_path()).exists():
         return {}
     fields = mapping.read_json(path)
     mapping.check_version(path, fields.get("version", VERSION), VERSION)
-    mapping.check_fields(path, fields, ("version", "hands"))
-    hands = fields.get("hands")
-    if not isinstance(hands, dict):
-        raise UserError(f'{path}: "hands" must hold one profile for each serial number, in {{ }}.')
-    profiles = {_plain(key): _profile(f"{path}, hand {key}", hands[key]) for key in hands}
-    if len(profiles) < len(hands):
-        raise UserError(f'{path}: a serial number stands twice in "hands". Delete one of them.')
-    return profiles
+    hands = mapping.read_fields(path, fields, {"version": str, "hands": _read_hands})["hands"]
+    for key, profile in hands.items():
+        mapping.read_fields(f"{path}, hand {key}", profile, SCHEMA)
+    return {_plain(key): profile for key, profile in hands.items()}
 
 
-def find_profile(profiles: dict[str, Profile], key: str) -> Profile:
-    return profiles.get(_plain(key), Profile())
+def thumb_range_of(key: str) -> np.ndarray | None:
+    """(3, 2) degrees; None for a unit that has not been probed."""
+    profile = load_profiles().get(_plain(key))
+    return np.array([profile[joint] for joint in THUMB_JOINTS], float) if profile else None
 
 
 def save_thumb_range(key: str, thumb_range: np.ndarray) -> None:
     profiles = load_profiles()
-    profiles[_plain(key)] = find_profile(profiles, key)._replace(thumb_range=thumb_range.round(1))
-    hands = ",\n".join(
-        f"    {json.dumps(name)}: {json.dumps(_fields(profile))}"
-        for name, profile in profiles.items()
-    )
+    ranges = zip(THUMB_JOINTS, thumb_range.round(1).tolist(), strict=True)
+    profiles.setdefault(_plain(key), {}).update(ranges)
+    hands = ",\n".join(f"    {json.dumps(k)}: {json.dumps(v)}" for k, v in profiles.items())
     with replacing(profiles_path()) as file:
         file.write(f'{{\n  "version": {VERSION},\n  "hands": {{\n{hands}\n  }}\n}}\n'.encode())
 
@@ -65,27 +56,24 @@ def _plain(key: str) -> str:
     return key.strip().upper().replace(":", "").replace("-", "")
 
 
-def _fields(profile: Profile) -> dict[str, object]:
-    assert profile.thumb_range is not None
-    fields = dict(zip(THUMB_JOINTS, profile.thumb_range.tolist(), strict=True))
-    return fields | ({"finger_slack": profile.finger_slack} if any(profile.finger_slack) else {})
+def _read_hands(hands: object) -> dict[str, Profile]:
+    if not isinstance(hands, dict):
+        raise UserError("must hold one profile for each serial number, in { }.")
+    if len(set(map(_plain, hands))) < len(hands):
+        raise UserError("has a serial number that stands twice. Delete one of them.")
+    return hands
 
 
-def _profile(where: str, profile: object) -> Profile:
-    if not isinstance(profile, dict):
-        raise UserError(f"{where} must hold {', '.join(THUMB_JOINTS)}, in {{ }}.")
-    mapping.check_fields(where, profile, (*THUMB_JOINTS, "finger_slack"))
-    ranges = zip(THUMB_JOINTS, poses.default_thumb_range().tolist(), strict=True)
-    if missing := [f'"{joint}": {ends}' for joint, ends in ranges if joint not in profile]:
-        raise UserError(
-            f"{where} lacks part of the thumb's range. For the default, add {', '.join(missing)}. "
-            "Or delete that hand's entry, and run hand_mirror.py --probe."
-        )
-    ends = [mapping.read_numbers(where, joint, profile[joint], 2) for joint in THUMB_JOINTS]
-    for joint, (low, high), limit in zip(THUMB_JOINTS, ends, config.JOINT_LIMITS_DEG, strict=False):
-        if not 0 <= low <= high <= limit:
-            raise UserError(
-                f'{where}: "{joint}" must be [lowest, highest], within 0 to {limit:.0f}.'
-            )
-    slack = mapping.read_numbers(where, "finger_slack", profile.get("finger_slack", [0] * 4), 4)
-    return Profile(np.array(ends), tuple(slack))
+def _check_range(joint: int, ends: object) -> None:
+    if ends is None:
+        default = f'"{THUMB_JOINTS[joint]}": {poses.default_thumb_range()[joint].tolist()}'
+        remedy = "Or delete that hand's entry, and run hand_mirror.py --probe."
+        raise UserError(f"is missing. For the default, add {default}. {remedy}")
+    (low, high), limit = mapping.read_numbers(ends, 2), config.JOINT_LIMITS_DEG[joint]
+    if not 0 <= low <= high <= limit:
+        raise UserError(f"must be [lowest, highest], within 0 to {limit:.0f}.")
+
+
+SCHEMA: mapping.Schema = {name: partial(_check_range, n) for n, name in enumerate(THUMB_JOINTS)}
+# Stored profiles may hold it, so it is kept. The driver finds slack by touch.
+SCHEMA["finger_slack"] = lambda slack: slack is None or mapping.read_numbers(slack, 4)

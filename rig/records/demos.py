@@ -12,19 +12,23 @@ import numpy as np
 from rig.files import checked_array, journal_of, read_npz, write_npz
 from rig.files import locked as locked_file
 from rig.helpers import Calibration, UserError, config, landmarks, mapping
+from rig.records import migrations
 
 VERSION = 2
 LONGEST_NAME = 24  # characters, of a taught pose
 # One frame. docs/reference.md says what each column holds.
-COLUMNS_1 = [
+COLUMNS: list[tuple] = [
     ("obs", "<f4", (63,)),
     ("actions", "<f4", (config.N_CHANNELS,)),
     ("episode", "<i4"),
     ("t", "<f8"),
     ("taught", "?"),
     ("run", "<i8"),
+    ("date", "<u4"),
+    ("replaces", "?"),
+    ("pose", f"<U{LONGEST_NAME}"),
 ]
-ROW = np.dtype([*COLUMNS_1, ("date", "<u4"), ("replaces", "?"), ("pose", f"<U{LONGEST_NAME}")])
+ROW, NAMES = np.dtype(COLUMNS), [name for name, *_ in COLUMNS]
 JOURNAL_MAGIC = b"aero-teleop journal "
 JOURNAL_VERSION = 3  # its header names the user's own columns
 NOT_COLUMNS = ("version", "calibration", "calibrations", "calibration_runs")
@@ -47,13 +51,13 @@ def has_unfinished_recording(path: Path) -> bool:
 
 def layout(own: Mapping[str, Sequence[int]]) -> np.dtype:
     """ROW with the user's own columns, given by name and shape."""
-    if taken := own.keys() & {*(ROW.names or ()), *NOT_COLUMNS}:
+    if taken := own.keys() & {*NAMES, *NOT_COLUMNS}:
         raise UserError(f"A recording already holds `{min(taken)}`. Choose another name.")
-    return np.dtype([*ROW.descr, *((name, "<f8", tuple(shape)) for name, shape in own.items())])
+    return np.dtype([*COLUMNS, *((name, "<f8", tuple(shape)) for name, shape in own.items())])
 
 
 def own_columns(rows: np.ndarray) -> dict[str, tuple[int, ...]]:
-    return {name: rows.dtype[name].shape for name in (rows.dtype.names or ())[len(ROW.descr) :]}
+    return {name: rows.dtype[name].shape for name in (rows.dtype.names or ())[len(NAMES) :]}
 
 
 def joined(*parts: np.ndarray) -> np.ndarray:
@@ -109,7 +113,7 @@ def load(path: Path) -> Demos:
 
 def combine(files: Sequence[Demos]) -> np.ndarray:
     """Their rows, one file after another, with their episodes kept apart."""
-    rows = joined(*(demos.rows[list(ROW.names or ())] for demos in files))
+    rows = joined(*(demos.rows[NAMES] for demos in files))
     start = episodes = 0
     for demos in files:
         numbers, renumbered = np.unique(demos.rows["episode"], return_inverse=True)
@@ -125,15 +129,14 @@ def _read(path: Path) -> Demos:
     own = {
         name: array
         for name, array in arrays.items()
-        if not (foreign or name in (*(ROW.names or ()), *NOT_COLUMNS))
+        if not (foreign or name in (*NAMES, *NOT_COLUMNS))
         and array.shape[:1] == (count,)
         and array.dtype.kind in "biuf"
     }
     rows = np.zeros(count, layout({name: array.shape[1:] for name, array in own.items()}))
     for name, array in own.items():
         rows[name] = array
-    ours = () if foreign else ("date", "replaces")  # another program may mean anything by them
-    for name in (*np.dtype(COLUMNS_1).names, *ours):  # type: ignore[misc]
+    for name in NAMES[: NAMES.index("date" if foreign else "pose")]:  # theirs may mean anything
         if name in arrays or name == "actions":
             column = checked_array(path, arrays, name, (len(rows), *ROW[name].shape), REMEDY)
             if not np.isfinite(column).all():
@@ -150,7 +153,7 @@ def _read(path: Path) -> Demos:
         if arrays["pose"].dtype.kind != "U" or arrays["pose"].shape != rows.shape:
             raise UserError(f"{path}: `pose` must hold one name for each row. {REMEDY}")
         rows["pose"] = arrays["pose"]
-    return Demos(rows, _read_calibrations(path, arrays, rows))
+    return Demos(rows, _read_calibrations(path, migrations.demonstrations(arrays)))
 
 
 def _unmirrored(path: Path, demos: Demos) -> Demos:
@@ -161,16 +164,11 @@ def _unmirrored(path: Path, demos: Demos) -> Demos:
     return replace(demos, notes=(note,))
 
 
-def _read_calibrations(
-    path: Path, arrays: dict[str, np.ndarray], rows: np.ndarray
-) -> dict[int, str]:
+def _read_calibrations(path: Path, arrays: dict[str, np.ndarray]) -> dict[int, str]:
     newest = str(arrays["calibration"])
     try:
-        # Format 1 has one calibration, with which it relabelled every row.
-        calibrations = dict.fromkeys(rows["run"].tolist(), newest)
-        if "calibrations" in arrays:
-            runs, texts = arrays["calibration_runs"].tolist(), arrays["calibrations"].tolist()
-            calibrations = dict(zip(map(int, runs), texts, strict=True))
+        runs, texts = arrays["calibration_runs"].tolist(), arrays["calibrations"].tolist()
+        calibrations = dict(zip(map(int, runs), texts, strict=True))
         fields = [dict(json.loads(text)) for text in {newest, *calibrations.values()} if text]
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path}: its `calibration` is damaged. {REMEDY}") from error
@@ -189,16 +187,14 @@ def _read_journal(path: Path) -> Demos:
     digits, _, text = header.removeprefix(JOURNAL_MAGIC).partition(b" ")
     try:
         mapping.check_version(path, version := int(digits), JOURNAL_VERSION)
-        fields = json.loads(text or '""')
-        if version < 3:  # it held only the calibration, and format 1 not even that
-            fields = {"calibration": fields, "own": {}}
+        fields = migrations.journal_header(version, text)
         calibration, newest = fields["calibration"], layout(fields["own"])
     except UserError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         problem = f"{path} is damaged, or is not a journal. Move it away, and try again."
         raise UserError(problem) from error
-    columns = np.dtype(COLUMNS_1) if version == 1 else newest
+    columns = np.dtype(newest.descr[: fields["columns"]])
     # A crash may leave half a row, and a power cut rows of zeros.
     stored = np.frombuffer(body, columns, len(body) // columns.itemsize)
     stored = stored[stored["run"] != 0]

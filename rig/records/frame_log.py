@@ -7,12 +7,13 @@ log; if the computer does, whatever next opens the log does.
 import logging
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from rig import files
 from rig.child import Child
+from rig.hand.state import Status
 from rig.helpers import UserError, config, poses
 from rig.records import log_picture
 from rig.records.journal import Journal
@@ -40,13 +41,6 @@ MAX_ROWS = int(0.99 * files.MAX_UNPACKED_BYTES / ROW.itemsize)
 log = logging.getLogger(__name__)
 
 
-class Robot(Protocol):
-    """The driver's report."""
-
-    @property
-    def state(self) -> str: ...
-
-
 class FrameLog:
     def __init__(self, path: Path) -> None:
         files.check_output(path, "--log", ".npz")
@@ -56,20 +50,17 @@ class FrameLog:
                     raise UserError(f"{path} is not a log. Give --log another name.")
         recover(path)
         self.path = path
-        self._rows = bytearray()
-        self._failure: UserError | None = None
         with ExitStack() as cleanup:
             busy = f"Another stage is writing {path}. Give --log another name."
             cleanup.enter_context(files.locked(path, busy))
-            self._journal = Journal(path, JOURNAL_MAGIC, "xb")
+            self._journal = Journal(path, JOURNAL_MAGIC, ROW, "xb")
             self._rescuer = Child("rig.records.log_rescue")
             self._rescuer.send(path.resolve())
             self._cleanup = cleanup.pop_all()
 
-    def add(self, sample: Sample, robot: Robot | None = None) -> None:
+    def add(self, sample: Sample, robot: Status | None = None) -> None:
         """A failure ends the log and nothing else. `save` reports it."""
-        if len(self._rows) >= MAX_ROWS * ROW.itemsize:
-            self._failure = UserError(f"{self.path} was full at {MAX_ROWS} rows, and stops there.")
+        if len(self._journal) >= MAX_ROWS:
             return
         world, wrist = (
             np.nan if value is None else value for value in (sample.world, sample.wrist)
@@ -81,22 +72,20 @@ class FrameLog:
             wanted = poses.to_joints(sample.channels, poses.FULL_RANGE)
             readings = (getattr(robot, name) for name in READINGS)
             done = (wanted if sample.followed else np.nan, *readings, robot.state)
-        row = np.array((*seen, *commands, *done), ROW).tobytes()
-        self._rows += row
         with suppress(UserError):  # the disk is full. Saving may yet work, and will say if not
-            self._journal.append(row)
+            self._journal.add(*seen, *commands, *done)
 
     def save(self) -> None:
         self._journal.close()
         self._cleanup.callback(self._rescuer.wait)
         self._cleanup.callback(self._rescuer.kill)
         with self._cleanup:
-            _save(self.path, np.frombuffer(self._rows, ROW))
-        if self._failure:
-            raise self._failure
+            _save(self.path, self._journal.rows())
+        if len(self._journal) >= MAX_ROWS:
+            raise UserError(f"{self.path} was full at {MAX_ROWS} rows, and stops there.")
 
     def discard(self) -> None:
-        self._rows.clear()
+        self._journal.keep(0)
         self.save()
 
 

@@ -5,25 +5,52 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from rig.files import cannot_write, journal_of
 
 SYNC_S = 0.4
 
 
 class Journal:
-    def __init__(self, beside: Path, header: bytes, mode: str) -> None:
+    def __init__(self, beside: Path, header: bytes, row: np.dtype, mode: str) -> None:
         self.path, self._start = journal_of(beside), len(header)
+        self._row, self._content = row, bytearray()
         self._failure: OSError | None = None
         self._closing = threading.Event()
         try:
             self._file = open(self.path, mode, buffering=0)  # noqa: SIM115
         except OSError as error:
             raise cannot_write(self.path, error) from error
-        self.append(header)
+        self._write(header)
         self._syncer = threading.Thread(target=self._keep_syncing, daemon=True)
         self._syncer.start()
 
-    def append(self, content: bytes) -> None:
+    def __len__(self) -> int:
+        return len(self._content) // self._row.itemsize
+
+    def rows(self) -> np.ndarray:
+        """All that were added, even if the disk could not take them."""
+        return np.frombuffer(bytes(self._content), self._row)
+
+    def add(self, *values: object) -> None:
+        row = np.array(values, self._row).tobytes()
+        self._content += row
+        self._write(row)
+
+    def keep(self, count: int) -> None:
+        """Take back all but the first `count` rows."""
+        del self._content[count * self._row.itemsize :]
+        self._file.seek(self._start + len(self._content))
+        self._file.truncate()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._syncer.join()
+        with suppress(OSError):
+            self._file.close()
+
+    def _write(self, content: bytes) -> None:
         """After one failure it takes no more, as a row would follow half of another."""
         try:
             while content and not self._failure:
@@ -32,17 +59,6 @@ class Journal:
             self._failure = error
         if self._failure:
             raise cannot_write(self.path, self._failure) from self._failure
-
-    def truncate(self, size: int) -> None:
-        """To this many bytes of rows."""
-        self._file.seek(self._start + size)
-        self._file.truncate()
-
-    def close(self) -> None:
-        self._closing.set()
-        self._syncer.join()
-        with suppress(OSError):
-            self._file.close()
 
     def _keep_syncing(self) -> None:
         try:

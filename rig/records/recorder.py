@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig.files import MAX_UNPACKED_BYTES, cannot_write, check_output
+from rig.files import MAX_UNPACKED_BYTES, check_output
 from rig.helpers import Calibration, UserError
 from rig.records import demos
 from rig.records.journal import Journal
@@ -22,18 +22,14 @@ class Recorder:
         """`own` names further arrays to record, each with the shape of one row of it."""
         check_output(path, "--out", ".npz")
         self.path = path
-        self._own, self._layout = list(own), demos.layout(own)
-        self._recorded = bytearray()  # this run's rows, as the journal holds them
+        self._own, layout = list(own), demos.layout(own)
         self._has_changed = False
         self._run = secrets.randbits(62) + 1
         with ExitStack() as cleanup:
             cleanup.enter_context(demos.locked(path))
-            try:
-                stored = self._recover()
-            except OSError as error:
-                raise cannot_write(path, error) from error
-            row = demos.joined(stored.rows[:0], np.zeros(0, self._layout))
-            self._journal = Journal(path, demos.journal_header(calibration, own), "wb")
+            stored = self._recover()
+            row = demos.joined(stored.rows[:0], np.zeros(0, layout))
+            self._journal = Journal(path, demos.journal_header(calibration, own), layout, "wb")
             self._cleanup = cleanup.pop_all()
         self.earlier, self.notes = stored.rows, stored.notes
         self._most_rows = int(0.99 * MAX_UNPACKED_BYTES / row.itemsize)
@@ -73,11 +69,11 @@ class Recorder:
 
     def __len__(self) -> int:
         """Rows recorded in this run."""
-        return len(self._recorded) // self._layout.itemsize
+        return len(self._journal)
 
     def rows(self) -> np.ndarray:
         """The earlier rows, then this run's."""
-        return demos.joined(self.earlier, np.frombuffer(bytes(self._recorded), self._layout))
+        return demos.joined(self.earlier, self._journal.rows())
 
     def start_episode(self) -> None:
         self._episode += 1
@@ -100,14 +96,9 @@ class Recorder:
         values = [np.asarray(own.pop(name, None), float) for name in self._own]
         if own:
             raise UserError(f"Give the Recorder the shape of `{min(own)}`, as {min(own)}=(...).")
-        row = np.array((*columns, *values), self._layout).tobytes()
-        self._journal.append(row)
-        self._recorded += row
         self._has_changed = True
+        self._journal.add(*columns, *values)
 
-    def undo(self, count: int) -> int:
-        """Take back up to `count` rows of this run, and say how many that was."""
-        count = min(count, len(self))
-        del self._recorded[(len(self) - count) * self._layout.itemsize :]
-        self._journal.truncate(len(self._recorded))
-        return count
+    def undo(self, count: int) -> None:
+        """Take back up to `count` rows of this run."""
+        self._journal.keep(max(len(self) - count, 0))

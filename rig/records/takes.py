@@ -28,7 +28,7 @@ class Take:
 
     @property
     def name(self) -> str:
-        """Of a taught pose. Format 1 stored none, so there it is worked out from the action."""
+        """Of a taught pose. If it was given none, it is worked out from the action."""
         return str(self.rows["pose"][0]) or poses.name_of(poses.to_joints(self.action))
 
     def __str__(self) -> str:

@@ -1,12 +1,13 @@
 """What a source hands to the live loop, and what is seen in it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from rig.helpers import UserError
+from rig.sample import NO_POSE
 
 DEFAULT_FPS = 30.0  # for a file that states none
 SOURCE_KINDS = (
@@ -42,7 +43,7 @@ class Observation:
     side: str = "right"
     world: np.ndarray | None = None
     pixels: np.ndarray | None = None
-    obs: np.ndarray | None = None
+    obs: np.ndarray = field(default_factory=lambda: NO_POSE)
 
 
 class Source(Protocol):

@@ -10,7 +10,8 @@ import numpy as np
 from rig.helpers import UserError
 from rig.vision import address
 from rig.vision.detection import Tracker
-from rig.vision.frame import Source
+from rig.vision.frame import SOURCE_KINDS, Source
+from rig.vision.landmark_file import Landmarks
 from rig.vision.model import REMEDY, load_networks
 from rig.vision.native_log import without_noise
 
@@ -71,7 +72,6 @@ def _import_opencv() -> None:
 def open_source(source: int | str | os.PathLike[str], settings: VisionSettings) -> Source:
     _import_opencv()
     from rig.vision.camera import Camera, Device, Stream
-    from rig.vision.sources import open_file
 
     if isinstance(source, str) and address.is_url(source):
         return Camera(Stream(source))
@@ -79,10 +79,23 @@ def open_source(source: int | str | os.PathLike[str], settings: VisionSettings) 
         return Camera(Device(str(source), settings.camera_size, settings.camera_fps))
     number = camera_number(source)
     if number is None and isinstance(source, str | os.PathLike):
-        return open_file(Path(source))
+        return _open_file(Path(source))
     if number is None or not 0 <= number <= HIGHEST_CAMERA:
         raise UserError(f"{source!r} is neither a file nor a camera from 0 to {HIGHEST_CAMERA}.")
     return Camera(Device(number, settings.camera_size, settings.camera_fps))
+
+
+def _open_file(path: Path) -> Source:
+    from rig.vision.photos import PHOTO_SUFFIXES, UNREADABLE_SUFFIXES, Photos
+    from rig.vision.video import Video
+
+    if not path.exists():
+        if address.shown(str(path)) != str(path):
+            raise UserError(f"That source is no file. {address.NEEDS_SCHEME}")
+        raise UserError(f"There is no {path}. {SOURCE_KINDS}")
+    if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES + UNREADABLE_SUFFIXES:
+        return Photos(path)
+    return Landmarks(path) if path.suffix.lower() == ".npz" else Video(path)
 
 
 def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker:

@@ -185,7 +185,7 @@ def test_the_robot_is_connected_last(hand):
 def test_probing_finds_a_stall_and_the_profile_then_bounds_the_thumb(hand):
     hand.firmware.servos[0].blocked_at = 0.6
     assert "badly homed" in run_ok("hand_mirror", "--probe", "--port", hand.port)
-    highest = profiles.find_profile(profiles.load_profiles(), hand.port).thumb_range[:, 1]
+    highest = profiles.thumb_range_of(hand.port)[:, 1]
     assert highest == pytest.approx([55, 44, 75], abs=1)
     assert hand.released() and hand.firmware.caps[0][1] == 350
     hand.frames.clear()
@@ -267,7 +267,7 @@ def test_plugging_usb_in_again_ends_the_need_to_home(unhomed):
 
 def test_probing_passes_a_healthy_hand(hand):
     output = run_ok("hand_mirror", "--probe", "--port", hand.port)
-    highest = profiles.find_profile(profiles.load_profiles(), hand.port).thumb_range[:, 1]
+    highest = profiles.thumb_range_of(hand.port)[:, 1]
     assert highest.tolist() == [98, 44, 75] and "badly homed" not in output
 
 

@@ -49,7 +49,7 @@ def earlier(obs):
 def test_undo_never_touches_an_earlier_recording(earlier, obs):
     with Recorder(DEMOS_PATH, BUNDLED) as recorder:
         record(recorder, obs[100:170])
-        assert [recorder.undo(50) for _ in range(3)] == [50, 20, 0]
+        assert [recorder.undo(50) or len(recorder) for _ in range(3)] == [20, 0, 0]
         record(recorder, obs[200:210])
     rows = stored()
     assert (rows[:100] == earlier).all() and (rows["obs"][100:] == obs[200:210]).all()

@@ -30,7 +30,7 @@ def test_version_1(monkeypatch):
     assert policy.calibration.labels_like(calibration)
 
     monkeypatch.setattr(profiles, "profiles_path", lambda: V1 / "hands.json")
-    profile = profiles.find_profile(profiles.load_profiles(), "emulator").thumb_range
+    profile = profiles.thumb_range_of("emulator")
     assert profile.tolist() == [[3, 98], [0, 53], [0, 75]]
 
 

@@ -205,7 +205,7 @@ def test_one_wrong_label_flips_nothing_and_a_second_hand_never_takes_over(world,
     tracker.present, frame = False, replace(frame, t=1)
     assert hand.see(frame)[0].problem
     tracker.present, tracker.rightness = True, 0.01
-    assert all(hand.see(replace(frame, t=1 + n / 30))[0].obs is None for n in range(100))
+    assert all(hand.see(replace(frame, t=1 + n / 30))[0].world is None for n in range(100))
 
 
 def test_a_wrong_label_in_a_landmark_file_flips_nothing(world):
