@@ -10,7 +10,7 @@ demo: .venv/ready
 	$(BIN)/python -m rig.demo
 
 test: .venv/ready
-	$(BIN)/python -m pytest --numprocesses 4
+	$(BIN)/python -m pytest --numprocesses 5 --dist worksteal
 
 # LeRobot has an environment of its own, into which the plugin goes as it would for a user.
 test-lerobot: .venv/lerobot/ready

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -10,9 +11,14 @@ from hypothesis import HealthCheck, settings
 
 import landmarks
 from rig import bundled
-from tests.support import WatchedHand, run_ok
+from rig.vision import tracker_litert
+from tests.support import WatchedHand, mirrored, run_ok
 
 os.environ["AERO_MODEL_SOURCE"] = "wheel"
+# The tests start hundreds of programs, and the workers already keep every core busy.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+tracker_litert.MAX_THREADS = 1
 # A background job ignores SIGINT, and the programs that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
@@ -70,15 +76,37 @@ def obs(world):
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, worker_id):
-    """A folder in which the first three plain commands have been run on the bundled recording."""
+def shared(tmp_path_factory, worker_id):
+    """`shared(name, make)` is a folder in which `make` has been run, once for all the workers."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "trained"  # shared by the workers
-    source = ("--headless", "--source", bundled.RECORDING)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            folder.mkdir()
-            run_ok("hand_mirror", *source, "--no-robot", "--calibrate", cwd=folder)
-            run_ok("collect_teleop", *source, cwd=folder)
-            run_ok("train_teleop_bc", cwd=folder)
-    return folder
+
+    def folder_of(name, make):
+        folder = (base if worker_id == "master" else base.parent) / name
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "made").exists():
+                folder.mkdir(exist_ok=True)
+                with contextlib.chdir(folder):
+                    make()
+                (folder / "made").touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def trained(shared):
+    """A folder in which the first three plain commands have been run on the bundled recording."""
+
+    def make():
+        source = ("--headless", "--source", bundled.RECORDING)
+        run_ok("hand_mirror", *source, "--no-robot", "--calibrate")
+        run_ok("collect_teleop", *source)
+        run_ok("train_teleop_bc")
+
+    return shared("trained", make)
+
+
+@pytest.fixture(scope="session")
+def log_of(shared, footage):
+    """`log_of(name)` is the path of the log of mirroring this footage. It is a source, too."""
+    return lambda name: shared(Path(name).stem, lambda: mirrored(footage / name)) / "log.npz"

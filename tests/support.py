@@ -1,6 +1,9 @@
 """Running the real commands, and reading what reached the emulator's port."""
 
 import gc
+import importlib
+import io
+import logging
 import os
 import select
 import subprocess
@@ -8,6 +11,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from aero_open_sdk import aero_hand as sdk
@@ -33,10 +37,26 @@ def run(script, *arguments, **options):
     return subprocess.run(command(script, *arguments), capture_output=True, text=True, **options)
 
 
-def run_ok(script, *arguments, **options):
-    result = run(script, *arguments, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+def run_ok(script, *arguments):
+    """What a command that must succeed prints. It runs in this process, which has the libraries
+    loaded; but not with an emulator, whose thread it would hold up."""
+    if "--port" in arguments:
+        result = run(script, *arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+    output, progress = io.StringIO(), logging.getLogger("rig")
+    streams = {"stdin": io.StringIO(), "stdout": output, "stderr": io.StringIO()}
+    with (
+        mock.patch.multiple(sys, argv=command(script, *arguments)[1:], **streams),
+        mock.patch.multiple(progress, handlers=[], propagate=True),
+    ):
+        try:
+            importlib.import_module(script).main()
+        except SystemExit as exit:
+            assert not exit.code
+        finally:
+            progress.setLevel(logging.NOTSET)
+    return output.getvalue()
 
 
 def refusal(script, *arguments, **options):
@@ -70,12 +90,12 @@ def started(words, **options):
             process.kill()
 
 
-def wait_for(condition, patience_s=30):
+def wait_for(condition, patience_s=60, every_s=0.01):
     """The patience is only there to end a test that has hung."""
     deadline = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.01)
+        time.sleep(every_s)
     return result
 
 

@@ -63,7 +63,7 @@ def test_closing_until_the_current_rises(hand):
     assert 36 < angle < 43 and hand.released()
 
 
-def test_picking_something_up():
+def test_holding_something():
     assert output_of(PROGRAMS[3]).startswith("The ball is held")
 
 

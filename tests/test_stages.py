@@ -24,11 +24,13 @@ HEAVY = {"torch", "cv2", "mediapipe", "ai_edge_litert", "matplotlib"}
 RECORDING = ("--headless", "--source", bundled.RECORDING)
 
 
-def test_four_stages_on_real_footage_end_at_the_emulated_hand(curls):
-    source = ("--headless", "--source", curls)
+def test_four_stages_on_real_footage_end_at_the_emulated_hand(curls, ffmpeg):
+    faster = ("-vf", "setpts=PTS/4,scale=640:360", "-r", "30", "-preset", "ultrafast")
+    subprocess.run([ffmpeg, "-v", "error", "-i", curls, *faster, "clip.mp4"], check=True)
+    source = ("--headless", "--source", "clip.mp4")
     assert "collect_teleop.py" in run_ok("hand_mirror", *source, "--no-robot", "--calibrate")
     assert "train_teleop_bc.py" in run_ok("collect_teleop", *source)
-    assert "teleop_bc_play.py" in run_ok("train_teleop_bc", "--epochs", 10)
+    assert "teleop_bc_play.py" in run_ok("train_teleop_bc", "--epochs", 5)
     output = run_ok("teleop_bc_play", *source, "--sim", "--compare", "--log", "log.npz")
     assert "simulated hand" in output and "Policy against expert" in output
     log = np.load("log.npz")

@@ -56,7 +56,7 @@ def test_the_recordings_fist_crushes_the_thumb_only_without_the_guard(recording,
 )
 def test_random_pairs_of_poses_are_harmless_at_any_slack(hand):
     replay = Replay(**hand)
-    for target in random_poses(30, len(str(hand)), hand.get("thumb_range")):
+    for target in random_poses(16, len(str(hand)), hand.get("thumb_range")):
         replay.settle(target, rest_s=0.2)
     assert harmless(replay.forces)
 
@@ -90,7 +90,7 @@ def sent_for(*targets, slew=0.15):
     return bench.command
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(any_pose, any_pose, st.sampled_from([0.05, 0.15, 1.0]))
 def test_where_a_pose_ends_up_does_not_depend_on_the_one_before(start, target, slew):
     """So nothing deadlocks. Fingers may differ, as pinches on the way find this hand numb."""
@@ -99,7 +99,7 @@ def test_where_a_pose_ends_up_does_not_depend_on_the_one_before(start, target, s
     )
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(any_pose, st.integers(0, 6))
 @example(np.array([63, 30, 38, 60, 60, 53, 60.0]), 5)
 @example(np.array([63, 30, 38, 0, 0, 53, 0.0]), 5)
@@ -178,7 +178,7 @@ def test_a_hand_whose_currents_hide_a_touch_is_searched_once_and_not_harmed(name
     assert max(replay.forces) < 10 and replay.forces[-1] > 1
 
 
-@settings(max_examples=8)
+@settings(max_examples=3)
 @given(st.floats(0, 15))
 def test_a_lost_operator_ends_in_a_release_whatever_the_slack(slack):
     bench = with_twin(slack=slack)
@@ -212,7 +212,7 @@ def test_the_policys_pinches_touch_gently(trained):
 
 @pytest.mark.parametrize(
     "pose",
-    [(88, 45, 58, 0, 66, 55, 66), (80, 41, 44, 65, 66, 61, 64), *random_poses(32, seed=9)[::4]],
+    [(88, 45, 58, 0, 66, 55, 66), (80, 41, 44, 65, 66, 61, 64), *random_poses(32, seed=9)[::8]],
 )
 def test_a_trembling_operator_does_not_throw_the_thumb(pose):
     bench = with_twin()

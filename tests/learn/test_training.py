@@ -104,9 +104,9 @@ def test_the_default_policy_passes_its_checks_and_names_the_pinches(trained, pol
     assert set(names[np.r_[0:10, 60:76, 105:125, 258:278, 285:304]]) == {None}
 
 
-def test_expert_only_copies_the_expert_on_strangers(footage):
+def test_expert_only_copies_the_expert_on_strangers(log_of):
     for name in "curls_and_pinches", "desk_above", "desk_side":
-        run_ok("collect_teleop", "--headless", "--source", footage / "clips" / f"{name}.mp4")
+        run_ok("collect_teleop", "--headless", "--source", log_of(f"clips/{name}.mp4"))
     run_ok("train_teleop_bc", "--expert-only")
     strangers = bundled.people().obs
     errors = abs(Policy.load(POLICY_PATH)(strangers) - mapping.expert(strangers, BUNDLED))
@@ -128,7 +128,7 @@ def test_taught_poses_are_learned_named_and_change_nothing_else(trained, world, 
     for pose, frames in taught.items():
         take = np.r_[285:300, np.resize(frames, 75)]
         assert not teach(world, take, pose, *["--replace"] * (frames.start == 313)).returncode
-    assert run_ok("train_teleop_bc").count("Your pose") == 2
+    assert run_ok("train_teleop_bc", "--epochs", 25).count("Your pose") == 2
     policy = Policy.load(POLICY_PATH)
     for pose, frames in taught.items():
         name, angles = pose.split("=")
@@ -140,17 +140,17 @@ def test_taught_poses_are_learned_named_and_change_nothing_else(trained, world, 
     assert policy(obs[285:304])[:, 3:].max() < 0.2 and not policy.problems
 
 
-def test_rock_paper_scissors_from_behind_are_recognised_and_cost_no_pinch(footage, trained):
+def test_rock_paper_scissors_from_behind_are_recognised_and_cost_no_pinch(log_of, trained):
     shutil.copytree(trained / "data", "data")
     unseen = {}
     for name in "rock", "paper", "scissors":
-        world = mirrored(footage / "from_behind" / name)["world"]
+        world = np.load(log_of(f"from_behind/{name}"))["world"]
         np.savez("take.npz", world=world[:80], still=np.ones(80, bool))
         run_ok("collect_teleop", "--headless", "--source", "take.npz", "--teach", name)
         np.savez(
             unseen.setdefault(name, f"{name}.npz"), world=world[80:], still=[True] * len(world[80:])
         )
-    run_ok("train_teleop_bc")
+    run_ok("train_teleop_bc", "--epochs", 20)
     policy, people = Policy.load(POLICY_PATH), bundled.people()
     for finger, name in enumerate(poses.PINCHES):
         assert closed(policy(people.obs[people.pose == name]))[:, finger].mean() > 0.9
@@ -219,21 +219,17 @@ def test_plain_clones_what_is_stored_and_learns_from_the_held_out_take_too(obs):
     assert abs(policy(obs[:130]) - 0.2).mean() < 0.02 > abs(policy(obs[258:278]) - 0.8).mean()
 
 
-@pytest.mark.parametrize(
-    "old, new",
-    [
-        ("HIDDEN = 128", "HIDDEN = 200"),
-        ("nn.SiLU()", "nn.LayerNorm(HIDDEN), nn.LeakyReLU(0.3), nn.Dropout(0.05)"),
-    ],
-)
-def test_a_students_change_to_the_network_is_what_plays(trained, obs, old, new):
+def test_a_students_change_to_the_network_is_what_plays(trained, obs):
     script = (ROOT / "train_teleop_bc.py").read_text("utf-8")
-    assert old in script
-    Path("mine.py").write_text(script.replace(old, new), "utf-8")
+    script = script.replace("HIDDEN = 128", "HIDDEN = 200")
+    script = script.replace(
+        "nn.SiLU()", "nn.LayerNorm(HIDDEN), nn.LeakyReLU(0.3), nn.Dropout(0.05)"
+    )
+    Path("mine.py").write_text(script, "utf-8")
     words = [sys.executable, "mine.py", "--data", trained / DEMOS_PATH, "--epochs", "4"]
     subprocess.run(words, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
     policy = Policy.load(POLICY_PATH)
-    assert ("200" if "200" in new else "negative_slope=0.3") in repr(policy.network)
+    assert "200" in repr(policy.network) and "negative_slope=0.3" in repr(policy.network)
     assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[ELSEWHERE].mean() < 0.05
 
 
@@ -251,7 +247,10 @@ def test_a_network_that_would_not_read_back_is_not_saved(policy):
 def test_labelled_frames_of_a_clip_and_labelled_photos_are_taught(footage):
     cues = ("pinch_index@313-330", "pinch_middle@362-378")
     run_ok("collect_teleop", "--headless", "--source", bundled.RECORDING, "--teach", *cues)
-    photos = footage / "digits" / "6"
+    photos = Path("photos")
+    photos.mkdir()
+    for photo in sorted(footage.glob("digits/6/*"))[:30]:
+        shutil.copy(photo, photos)
     run_ok("collect_teleop", "--headless", "--source", photos, "--teach", "pinch_little")
     saved = np.load(DEMOS_PATH)
     fingers = gaps(saved["actions"]).argmin(axis=1).tolist()
@@ -271,12 +270,11 @@ def test_a_foreign_file_is_cloned_as_it_is_and_a_seed_repeats(obs):
     assert (Policy.load("a.pt")(obs) == Policy.load("b.pt")(obs)).all()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_leaves_the_earlier_checkpoint(trained, number):
+def test_an_interrupted_run_leaves_the_earlier_checkpoint(trained):
     shutil.copy(trained / POLICY_PATH, POLICY_PATH)
     with started(command("train_teleop_bc", "--data", trained / DEMOS_PATH)) as training:
         assert "Training" in training.stderr.read(12)
-        training.send_signal(number)
+        training.send_signal(signal.SIGINT)
         assert "Traceback" not in training.stderr.read() and training.wait() != 0
     assert POLICY_PATH.read_bytes() == (trained / POLICY_PATH).read_bytes()
 

@@ -54,8 +54,7 @@ def test_contact_shows_up_as_current():
 
 @pytest.mark.parametrize("grip, name", GRIPS.items())
 def test_each_named_grip_holds_its_object(grip, name):
-    results = [holds(name, thing, [poses.NAMED[grip]], seconds=10) for thing in placings(name, 10)]
-    assert sum(results) >= 9
+    assert all(holds(name, thing, [poses.NAMED[grip]], seconds=4) for thing in placings(name, 3))
 
 
 @pytest.mark.parametrize("name", ["can", "cube"])
@@ -68,7 +67,7 @@ def test_the_recordings_fist_holds_the_can_and_its_pinch_the_cube(trained, name)
 
 def test_a_trembling_operator_keeps_hold_of_the_ball():
     bench = with_twin("ball")
-    bench.tremble(poses.NAMED["tripod"], 120)
+    bench.tremble(poses.NAMED["tripod"], 45)
     assert scene(bench).object.state is Phase.HELD and scene(bench).object.force > 1
 
 

@@ -37,9 +37,9 @@ def x_session(size):
         server.wait()
 
 
-@pytest.fixture(scope="module", params=["640x480", "1920x1080"])
+@pytest.fixture(scope="module")
 def x_server(request):
-    with x_session(request.param) as (display, _):
+    with x_session(getattr(request, "param", "640x480")) as (display, _):
         yield display
 
 
@@ -58,7 +58,7 @@ class Screen:
             rows = (picture == view.STATE_COLOURS[state]).all(axis=2).sum(axis=1)
             return (rows > 560).sum() > 8
 
-        wait_for(shows)
+        wait_for(shows, every_s=0.1)
 
     @contextmanager
     def running(self, *arguments, status=0):
@@ -98,6 +98,7 @@ def test_space_toggles_torque_and_leaving_releases(screen, trained, world, scrip
         assert hand.released()
 
 
+@pytest.mark.parametrize("x_server", ["640x480", "1920x1080"], indirect=True)
 def test_f_fills_the_screen_and_keys_still_work(screen, world):
     def banner_width():
         picture = np.asarray(ImageGrab.grab(xdisplay=screen.display))[..., ::-1]

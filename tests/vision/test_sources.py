@@ -16,9 +16,9 @@ from rig.vision.frame import BrokenSource, Frame
 from rig.vision.landmark_file import Landmarks
 from rig.vision.photos import Photos
 from rig.vision.video import Video
-from tests.support import run_ok
+from tests.support import run
 
-PATTERN = ("-f", "lavfi", "-i", "testsrc2=size=640x360:rate=30:duration=6")
+PATTERN = ("-f", "lavfi", "-i", "testsrc2=size=320x180:rate=30:duration=6")
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_file_names_that_are_not_utf_8(convert):
     shutil.move(convert(*PATTERN, "-t", 0.2, "a.mp4"), folder / f"{name}.mp4")
     outputs = ("--log", f"{name}.npz", "--record", f"{name} view.mp4")
     flags = ("--headless", "--no-robot", "--source", f"{name}.mp4", *outputs)
-    assert "of 6 frames" in run_ok("hand_mirror", *flags, cwd=folder)
+    assert "of 6 frames" in run("hand_mirror", *flags, cwd=folder).stdout
     assert len(list(Video(folder / f"{name} view.mp4"))) == 6
 
 

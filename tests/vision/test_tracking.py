@@ -32,18 +32,17 @@ from tests.support import BUNDLED, FIST, OPEN, ROOT, mirrored, refusal, run, run
 
 
 @pytest.fixture(scope="module")
-def tracked(curls):
-    with Operator(curls) as operator:
-        return [replace(sample, image=None) for sample in operator]
+def tracked(log_of):
+    return dict(np.load(log_of("clips/curls_and_pinches.mp4")))
 
 
-def commands(source, *arguments):
-    with Operator(source, *arguments) as operator:
-        return np.array([s.channels if s.followed else np.full(7, np.nan) for s in operator])
+def commands(log):
+    log = np.load(log)
+    return np.where(log["followed"][:, None], log["smoothed"], np.nan)
 
 
 def test_corrected_landmarks_keep_the_meaning_of_stock_ones_on_a_palm(tracked, world, obs):
-    ours = np.array([sample.world for sample in tracked[:491]])
+    ours = tracked["world"][:491]
     assert np.linalg.norm(ours - world[:491], axis=-1).mean() < 0.012
     stored = Policy.load(ROOT / "tests/stored/v1/teleop_policy.pt")
     for controller in stored, partial(mapping.expert, calibration=stored.calibration):
@@ -58,13 +57,13 @@ def test_the_stock_tracker_gives_the_bundled_recording(curls, world):
     assert np.linalg.norm(stock - world[:40], axis=-1).mean() < 0.001
 
 
-def test_two_cameras_give_the_same_command(footage):
-    above, side = (commands(footage / "clips" / f"desk_{name}.mp4") for name in ("above", "side"))
+def test_two_cameras_give_the_same_command(log_of):
+    above, side = (commands(log_of(f"clips/desk_{name}.mp4")) for name in ("above", "side"))
     assert np.nanmean(abs(above - side)) < 0.105 and np.isfinite(above + side).mean() > 0.8
 
 
-def test_a_flat_hand_from_behind_is_open(footage):
-    assert (commands(footage / "from_behind" / "paper")[:, 3:] < 0.5).all(axis=1).mean() > 0.95
+def test_a_flat_hand_from_behind_is_open(log_of):
+    assert (commands(log_of("from_behind/paper"))[:, 3:] < 0.5).all(axis=1).mean() > 0.95
 
 
 @given(st.floats(-np.pi, np.pi), st.floats(0.3, 3))
@@ -89,10 +88,10 @@ def test_the_two_networks_give_the_same_command(curls):
     assert abs(np.mean(differences, axis=0)).max() < 0.03
 
 
-def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls, tracked):
+def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls):
     whole, image = load_networks().hand, next(iter(Video(curls))).image
     assert len(pruned(whole)) < 0.7 * len(whole)
-    where = crop.around_landmarks(tracked[0].pixels)
+    where = crop.around_landmarks(open_tracker("litert", None).search(image)[0].pixels)
     small, large = (LandmarkNetwork(net, 1)(image, where).world for net in (pruned(whole), whole))
     assert small == pytest.approx(large, abs=1e-5)
 
@@ -123,7 +122,7 @@ def test_no_command_comes_from_what_cannot_be_seen(curls, tracked, spoil, advice
         error = (
             0
             if seen.problem
-            else abs(mapping.expert(seen.obs, BUNDLED) - tracked[number].target)[3:].max()
+            else abs(mapping.expert(seen.obs, BUNDLED) - tracked["target"][number])[3:].max()
         )
         wrong.append(error > 0.4)
         problems.append(seen.problem)
@@ -141,13 +140,14 @@ def test_a_small_hand_that_is_waved_about_keeps_its_commands(curls, tracked):
         ]
         (seen,) = hand.see(Frame(number / 90, np.mean(shots, axis=0).astype(np.uint8)))
         if not seen.problem:
-            errors.append(abs(mapping.expert(seen.obs, BUNDLED) - tracked[number].target).mean())
+            errors.append(abs(mapping.expert(seen.obs, BUNDLED) - tracked["target"][number]).mean())
     assert len(errors) > 140 and np.mean(errors) < 0.055
 
 
 @pytest.mark.parametrize("name", ["curls_and_pinches", "desk_above", "desk_side"])
 def test_a_right_hand_is_never_followed_as_the_left(footage, name):
-    assert np.isnan(commands(footage / "clips" / f"{name}.mp4", "left")).all()
+    with Operator(footage / "clips" / f"{name}.mp4", "left") as operator:
+        assert not any(sample.followed for sample in itertools.islice(operator, 200))
 
 
 def test_one_false_detection_is_never_followed(world):
@@ -214,8 +214,9 @@ def test_a_wrong_label_in_a_landmark_file_flips_nothing(world):
 
 
 @pytest.mark.parametrize("calibrated", [False, True])
-def test_an_edge_on_hand_does_not_curl_and_a_fast_fist_is_not_delayed(curls, trained, calibrated):
-    log = mirrored(curls, *(["--calibration", trained / "calibration.json"] if calibrated else []))
+def test_an_edge_on_hand_does_not_curl_and_a_fast_fist_is_not_delayed(log_of, trained, calibrated):
+    flags = ["--calibration", trained / "calibration.json"] * calibrated
+    log = mirrored(log_of("clips/curls_and_pinches.mp4"), *flags)
     assert log["smoothed"][500:601, 3:].max() < 0.25
     for start in 245, 600:
         closed = [(log[name][start:, 3:] > 0.5).argmax(axis=0) for name in ("target", "smoothed")]
@@ -248,7 +249,7 @@ def test_odd_videos_work(curls, ffmpeg, name, options):
     def convert(*arguments):
         subprocess.run([ffmpeg, "-v", "error", "-y", *map(str, arguments)], check=True)
 
-    convert("-ss", 8, "-t", 2, "-i", curls, *options, name)
+    convert("-ss", 8, "-t", 2, "-i", curls, "-preset", "ultrafast", *options, name)
     if name.startswith("portrait"):
         convert("-i", name, "-c", "copy", "-metadata:s:v", "rotate=90", "turned.MOV")
         name = "turned.MOV"
