@@ -11,7 +11,7 @@ from tests.support import ROOT
 STAGES = {"hand_mirror", "collect_teleop", "train_teleop_bc", "teleop_bc_play"}
 HELPERS = {"landmarks", "mapping", "config", "poses"}
 # The plumbing and shared types in rig/ itself, which are all that its folders may use of it.
-SHARED = ["helpers", "files", "fetch", "latest", "child", "bundled", "sample"]
+SHARED = ["helpers", "native", "files", "fetch", "latest", "child", "bundled", "sample"]
 FOLDERS = ["hand", "sim", "vision", "records", "learn", "ui"]  # each may use those before it
 ORDER = SHARED + FOLDERS
 

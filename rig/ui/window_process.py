@@ -9,9 +9,9 @@ import pygame
 
 from rig.child import Inbox, Tell
 from rig.latest import Latest
+from rig.native import without_noise
 from rig.ui.keys import ESCAPE
 from rig.ui.window import DEFAULT_SCALE, HEIGHT, WIDTH
-from rig.vision.native_log import without_noise
 
 TITLE = "aero-teleop"
 SCALES = (0.5, 3.0)

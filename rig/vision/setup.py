@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from rig.helpers import UserError
+from rig.native import without_noise
 from rig.vision import address
 from rig.vision.detection import Tracker
 from rig.vision.frame import SOURCE_KINDS, Source
 from rig.vision.landmark_file import Landmarks
 from rig.vision.model import REMEDY, load_networks
-from rig.vision.native_log import without_noise
 
 TRACKERS = ("litert", "mediapipe")
 DEVICE_PATHS = ("/dev/video", "/dev/v4l/")  # cameras, even while they are unplugged

@@ -8,9 +8,9 @@ import mediapipe as mp
 import numpy as np
 from mediapipe.tasks.python import BaseOptions, vision
 
+from rig.native import without_noise
 from rig.vision.detection import Detection
 from rig.vision.model import Networks
-from rig.vision.native_log import without_noise
 
 FRAME_MS = 33  # video mode needs rising timestamps, and uses them for nothing else
 SAME_HAND = 1.0  # hand sizes between one frame and the next

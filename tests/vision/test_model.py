@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from config import UserError
+from rig.native import without_noise
 from rig.vision import model
-from rig.vision.native_log import without_noise
 from rig.vision.setup import open_tracker
 
 
