@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The release that we test with. Where it has no wheel, pip chooses another.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-lerobot lint bench bench-learning bench-scale bench-smoothing bench-twin bench-views bench-wrist soak
+.PHONY: demo test test-lerobot test-windows lint bench bench-learning bench-scale bench-smoothing bench-twin bench-views bench-wrist soak
 
 demo: .venv/ready
 	$(BIN)/python -m rig.demo
@@ -16,6 +16,9 @@ test: .venv/ready
 test-lerobot: .venv/lerobot/ready
 	.venv/lerobot/bin/python -m pip install --quiet ./integrations/lerobot
 	cd integrations/lerobot/tests && ../../../.venv/lerobot/bin/python -m pytest
+
+test-windows: .venv/ready
+	tools/wine.sh -m pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -89,6 +89,7 @@ BUNDLED_CALIBRATION_PATH = Path(__file__).parent / "rig" / "calibration.json"
 DEMOS_PATH = Path("data/teleop_demos.npz")
 POLICY_PATH = Path("teleop_policy.pt")
 MODEL_PATH = Path("hand_landmarker.task")
+SETTINGS_VARIABLE = "AERO_SETTINGS"  # another folder for hands.json
 
 
 class UserError(ValueError):

@@ -117,9 +117,10 @@ def train(
     data: Dataset, calibration: Calibration, epochs: int, seed: int
 ) -> "tuple[Policy, report.Scores]":
     """Train, score on the test set, then learn from every frame."""
-    import torch
+    from rig.policy import Policy  # first: it says what to do if torch does not load
 
-    from rig.policy import Policy
+    # isort: split
+    import torch
 
     # Matrices this small gain little from threads, which all stall when one loses its core.
     torch.set_num_threads(1)

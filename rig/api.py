@@ -4,7 +4,7 @@ See docs/python.md.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -91,7 +91,8 @@ class Hand(Client):
 class Operator:
     """Iterate over it for one `Sample` a frame: a camera's newest, or every frame of a file.
 
-    `source` is a camera, a video, photos or a landmark file. `hand` is "left" or "right", by
+    `source` is a camera, a video, photos or a landmark file; or an iterable of BGR pictures, or of
+    (21, 3) landmarks in metres with None for no hand. `hand` is "left" or "right", by
     default the calibrated one; or "both", for two samples a frame, the left hand's first.
     `calibration` is a file or a Calibration; the default is calibration.json here, or else the
     bundled one. `policy` is a checkpoint, or any function from a canonical pose to channels; the
@@ -100,7 +101,7 @@ class Operator:
 
     def __init__(
         self,
-        source: int | FilePath = 0,
+        source: int | FilePath | Iterable[ArrayLike | None] = 0,
         hand: str | None = None,
         calibration: FilePath | Calibration | None = None,
         policy: FilePath | Controller | None = None,

@@ -80,7 +80,10 @@ def _run(module: str) -> None:
         with lock:
             _write(channel, message)
 
-    importlib.import_module(module).main(_read(os.fdopen(os.dup(0), "rb")), tell)
+    # On Windows, a library that looks at standard input as it loads would wait for our reader.
+    inbox = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    importlib.import_module(module).main(_read(inbox), tell)
 
 
 if __name__ == "__main__":

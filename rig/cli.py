@@ -1,9 +1,8 @@
 """The flags that stages share, what they open, and how a stage points to the next."""
 
 import argparse
-import os
+import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from rig.api import Hand, NotHomed
+from rig.hand.ports import device_of
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.outputs import Outputs
 from rig.sim.objects import OBJECTS
@@ -180,7 +180,7 @@ def open_outputs(args: argparse.Namespace) -> Outputs:
 
 def ports(args: argparse.Namespace, both: bool) -> list[str | None]:
     """One for each robot, the left one first. None is found by its USB id, or is the twin."""
-    names: list[str | None] = list({os.path.realpath(port): port for port in args.port}.values())
+    names: list[str | None] = list({device_of(port): port for port in args.port}.values())
     if not both and len(names) > 1:
         raise UserError("Two ports are for two hands: add --hand both.")
     if both and not args.sim and (len(names) != 2 or "auto" in names):
@@ -238,7 +238,9 @@ def command(script: str, *arguments: object) -> str:
     if started.stem in CONSOLE_COMMANDS.values():
         program = [CONSOLE_COMMANDS[script]]
     words = [*program, *map(str, arguments)]
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    if sys.platform == "win32":  # list2cmdline would leave & and ( to the shell
+        return " ".join(w if re.fullmatch(r"[\w./\\:-]+", w) else f'"{w}"' for w in words)
+    return shlex.join(words)
 
 
 def unless_default(flag: str, value: object, default: object = None) -> list[object]:

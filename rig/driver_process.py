@@ -3,12 +3,15 @@
 The end of that program, however it comes, is a release. So is its being suspended.
 """
 
+import ctypes
 import queue
 import signal
+import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +26,7 @@ from rig.hand.safety import Safety
 from rig.hand.wire import LinkError
 from rig.helpers import UserError, config
 from rig.latest import Latest
+from rig.native import loading
 from rig.sim.port import Emulator
 
 if TYPE_CHECKING:
@@ -125,7 +129,8 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
     with ExitStack() as cleanup:
         twin = None
         if settings.sim:
-            from rig.sim.twin import Twin  # a real hand needs no MuJoCo
+            with loading("MuJoCo"):  # which a real hand does not need
+                from rig.sim.twin import Twin
 
             twin = Twin(settings.object, slack=settings.slack)
             emulator = cleanup.enter_context(Emulator())
@@ -135,11 +140,9 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
             unit = ports.find_unit(settings.port)
             key = unit.key
         thumb_range = profiles.thumb_range_of(key)
+        record = HomingRecord(None if twin else unit)
         driver = Driver(
-            lambda: ports.open_port(unit),
-            time.perf_counter,
-            HomingRecord(unit),
-            settings.torque_caps,
+            partial(ports.open_port, unit), time.perf_counter, record, settings.torque_caps
         )
         cleanup.callback(driver.close_port)
         driver.connect(settings.home, lambda: parent.gone, settings.look_only)
@@ -158,6 +161,8 @@ def serve(settings: Settings, parent: Parent, tell: Tell) -> None:
 
 
 def main(inbox: Inbox, tell: Tell) -> None:
+    if sys.platform == "win32":
+        ctypes.windll.winmm.timeBeginPeriod(1)  # ms; or no wait would be shorter than 15.6
     settings, pid = next(inbox)
     parent = Parent(pid, inbox, tell)
     for number in STOP_SIGNALS:

@@ -1,4 +1,4 @@
-"""An emulated hand on a serial port. Run alone, it prints the port to give to --port.
+"""An emulated hand on a loopback socket. It prints the port to give to --port.
 
 python -m rig.emulator
 python -m rig.emulator --boot --block 3 0.4
@@ -37,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.block and args.block[0] not in range(config.N_JOINTS):
         parser.error("--block needs an actuator from 0 to 6")
-    firmware = Firmware(time.monotonic(), args.side, args.old_firmware)
+    firmware = Firmware(time.perf_counter(), args.side, args.old_firmware)
     firmware.powered, firmware.reply_delay_s = not args.no_power, args.late
     if args.block:
         firmware.servos[int(args.block[0])].blocked_at = args.block[1]

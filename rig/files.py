@@ -4,9 +4,10 @@ import glob
 import itertools
 import logging
 import os
+import time
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,8 +18,17 @@ from rig.helpers import UserError, mapping
 
 MAX_UNPACKED_BYTES = 512 * 2**20  # over 1.2 million frames of demonstrations: 11 hours at 30 fps
 WRONG_KIND = "{} has no `{}`, so it is the wrong kind of file. {}"
+HELD_S = 1.0  # a virus scanner lets go of a new file within this
 
 log = logging.getLogger(__name__)
+
+
+class HeldOpen(UserError):
+    """Windows replaces no file that a program has open. The new one is `spare`."""
+
+    def __init__(self, path: Path, spare: Path) -> None:
+        super().__init__(f"{path} is open in another program, so the new one is {spare.name}.")
+        self.spare = spare
 
 
 @contextmanager
@@ -42,14 +52,27 @@ def draft_of(path: Path, keep_old: bool = False) -> Iterator[Path]:
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-            if keep_old and final.exists() and final.stat().st_size:
-                kept = final.rename(unused_name(final))
-                log.info("Kept the earlier %s as %s.", path, kept.name)
-            draft.replace(final)
+            if not _take_place(draft, final, keep_old):
+                held = HeldOpen(path, draft.rename(unused_name(final)))
+                if not keep_old:
+                    raise held
+                log.info("%s", held)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def _take_place(draft: Path, final: Path, keep_old: bool) -> bool:
+    for _ in range(10):
+        with suppress(PermissionError):
+            if keep_old and final.exists() and final.stat().st_size:
+                kept = final.rename(unused_name(final))
+                log.info("Kept the earlier %s as %s.", final.name, kept.name)
+            draft.replace(final)
+            return True
+        time.sleep(HELD_S / 10)
+    return False
 
 
 def unused_name(path: Path) -> Path:
@@ -94,9 +117,11 @@ def save_figure(
 
 
 def cannot_write(path: Path, error: OSError) -> UserError:
+    is_denied = isinstance(error, PermissionError)
+    remedy = "Close any program that has it open" if is_denied else "Free some space"
     return UserError(
         f"Cannot write {path}: {error.strerror or error}. What was there is unchanged. "
-        "Free some space, or choose another place."
+        f"{remedy}, or choose another place."
     )
 
 
@@ -125,7 +150,8 @@ def open_archive(path: Path, kind: str, remedy: str) -> Iterator[zipfile.ZipFile
     except FileNotFoundError as error:
         raise UserError(f"There is no {kind} at {path}. {remedy}") from error
     except (IsADirectoryError, PermissionError) as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
+        advice = remedy if path.is_dir() else "Close any program that has locked it."
+        raise UserError(f"Cannot read {path}: {error.strerror}. {advice}") from error
     except Exception as error:  # zipfile, NumPy's headers and pickles each fail in many ways
         raise UserError(f"{path} is damaged, or is not a {kind} ({error}). {remedy}") from error
 

@@ -16,16 +16,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from torch import nn
 
 from rig import bundled
 from rig.files import open_archive, replacing
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.learn import regions, shapes
 from rig.learn.regions import PinchRegion, TaughtRegion
+from rig.native import loading
 from rig.records import migrations
+
+with loading("PyTorch"):
+    import torch
+    from torch import nn
 
 VERSION = 2
 REMEDY = "Make one with train_teleop_bc.py, or name another with --policy."

@@ -27,6 +27,7 @@ from rig.sample import NO_CHANNELS, Sample
 from rig.ui.keys import ENTER, ESCAPE, has_terminal, terminal_keys
 from rig.ui.panel import Panel
 from rig.vision.frame import BrokenSource
+from rig.vision.setup import import_opencv
 
 STOP_KEYS = (" ", "t")  # whenever a robot is driven, these never reach the stage
 KEY_REPEAT_S = 0.15  # an Enter this soon after the last is the key repeating
@@ -116,7 +117,8 @@ class Station:
 
     @contextmanager
     def _running(self, source: str, both: bool) -> Iterator[None]:
-        import cv2  # only here, as --help can do without it
+        import_opencv()  # only here, as --help can do without it
+        import cv2
 
         from rig.ui.display import Display
 

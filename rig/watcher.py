@@ -3,8 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from rig.helpers import UserError, config
 from rig.records import frame_log
 from rig.sample import Sighting
 from rig.vision import wrist
-from rig.vision.frame import Frame
+from rig.vision.feed import Feed
+from rig.vision.frame import Frame, Source
 from rig.vision.operator_hand import OperatorHands
 from rig.vision.pacing import paced
 from rig.vision.setup import VisionSettings, open_source, open_tracker
@@ -21,7 +22,7 @@ from rig.vision.setup import VisionSettings, open_source, open_tracker
 class Watcher:
     def __init__(
         self,
-        source: int | str | os.PathLike[str],
+        source: object,
         hand: str | None,
         calibrated_side: str | None,
         vision: VisionSettings,
@@ -30,17 +31,21 @@ class Watcher:
             raise UserError(f'hand must be "left", "right", "both" or None, not {hand!r}.')
         if isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".npz"):
             frame_log.recover(Path(source))
-        self.is_both = hand == config.BOTH
-        with ExitStack() as cleanup:
-            opened, tracker = cleanup.enter_context(closing(open_source(source, vision))), None
-            if opened.kind != "landmarks":  # which says what hand it holds
-                tracker = open_tracker(vision.tracker, vision.model, opened.kind == "photos")
-                cleanup.callback(tracker.close)
-                hand = hand or calibrated_side
-            self._cleanup = cleanup.pop_all()
+        self.is_both, self._vision, side = hand == config.BOTH, vision, hand or calibrated_side
+        opened: Source
+        if isinstance(source, Iterable) and not isinstance(source, str | bytes):
+            opened = Feed(source, None if self.is_both else side or "right")
+        else:
+            opened = open_source(source, vision)
+        side = hand if opened.kind == "landmarks" else side  # which says what hand it holds
+        self._hands = OperatorHands(None, config.SIDES if self.is_both else [side])
+        with ExitStack() as self._cleanup:
+            self._cleanup.callback(opened.close)
+            if not (opened.kind == "landmarks" or isinstance(opened, Feed)):
+                self._start_tracking(opened.kind == "photos")
+            self._cleanup = self._cleanup.pop_all()
         self.description, self.is_live = opened.description, opened.kind == "camera"
-        self._hands = OperatorHands(tracker, config.SIDES if self.is_both else [hand])
-        self._frames, self._fov = iter(opened), vision.camera_fov
+        self._frames = iter(opened)
         self._in_use = threading.Lock()
         self._stopped = False
 
@@ -73,16 +78,23 @@ class Watcher:
         with self._in_use:
             self._cleanup.close()
 
+    def _start_tracking(self, stills: bool) -> None:
+        tracker = open_tracker(self._vision.tracker, self._vision.model, stills)
+        self._cleanup.callback(tracker.close)
+        self._hands = OperatorHands(tracker, [hand.side for hand in self._hands.hands])
+
     def _next_frame(self) -> Frame | None:
         with self._in_use:
             return None if self._stopped else next(self._frames, None)
 
     def _see(self, frame: Frame) -> Iterator[Sighting]:
+        if frame.image is not None and not self._hands.tracker:  # a feed shows only now what it is
+            self._start_tracking(stills=False)
         decoded_at = frame.decoded_at or time.perf_counter()
         for number, seen in enumerate(self._hands.see(frame)):
             locate = None
             if not (frame.image is None or seen.world is None or seen.pixels is None):
-                camera = frame.image.shape, self._fov
+                camera = frame.image.shape, self._vision.camera_fov
                 locate = partial(wrist.locate, seen.world, seen.pixels, seen.side, *camera)
             yield Sighting(
                 **vars(seen),

@@ -36,9 +36,32 @@ settings.load_profile("quick")
 def scratch(tmp_path, monkeypatch):
     """Every test works in an empty folder, with no screen, no real hand and no user's profiles."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    monkeypatch.setenv("AERO_SETTINGS", str(tmp_path / "settings"))
     monkeypatch.setenv("AERO_HAND_PORT", str(tmp_path / "no-hand"))
     monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+
+
+@pytest.fixture
+def holding_open(monkeypatch):
+    """As another program would. Only Windows minds, so elsewhere its refusal is imitated."""
+
+    @contextlib.contextmanager
+    def hold(path):
+        def refusing(move):
+            def moved(*paths):
+                if Path(path).resolve() in map(Path, paths):
+                    raise PermissionError(13, "Access is denied")
+                return move(*paths)
+
+            return moved
+
+        with open(path, "rb"), monkeypatch.context() as patch:
+            for name in ("rename", "replace") * (os.name != "nt"):
+                patch.setattr(os, name, refusing(getattr(os, name)))
+            yield
+
+    return hold
 
 
 @pytest.fixture

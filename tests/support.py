@@ -8,24 +8,43 @@ import os
 import select
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 from aero_open_sdk import aero_hand as sdk
 from aero_open_sdk.actuations_to_joints import ActuationsToJointsModelCompact
 from aero_open_sdk.aero_hand_constants import AeroHandConstants
 
 import config
 import mapping
-from rig.sim.port import Emulator
+from rig.sim.port import Cable, Emulator
 
 ROOT = Path(__file__).resolve().parent.parent
 OPEN, FIST = 295, 268  # frames of the bundled recording
 PINCH_FRAMES = (range(313, 331), range(362, 379), range(411, 425), range(454, 473))
 BUNDLED = mapping.Calibration.load(config.BUNDLED_CALIBRATION_PATH)
+
+
+def posix(what):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {what}")
+
+
+def pseudo_terminal():
+    """Where to type, and what a program reads."""
+    return (
+        os.openpty() if hasattr(os, "openpty") else pytest.skip("Windows has no pseudo-terminals")
+    )
+
+
+def files_up_to(size):
+    """For `preexec_fn`: a disk that is full."""
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def command(script, *arguments):
@@ -83,8 +102,8 @@ def started(words, **options):
             yield process
         except AssertionError as failure:
             process.kill()
-            if process.stderr and select.select([process.stderr], [], [], 0)[0]:
-                failure.add_note(f"It said: {os.read(process.stderr.fileno(), 4096).decode()}")
+            if process.stderr:
+                failure.add_note(f"It said: {process.stderr.read()}")
             raise
         finally:
             process.kill()
@@ -112,9 +131,40 @@ def joints_of(fractions):
     return np.array(ActuationsToJointsModelCompact().hand_joints(actuations.tolist()))
 
 
+class SerialCable:
+    """A pseudo-terminal, which Linux treats as a serial port. Its name survives unplugging."""
+
+    def __init__(self):
+        self._folder = tempfile.TemporaryDirectory(prefix="aero-emulator-")
+        self.port = str(Path(self._folder.name, "hand"))
+        self.plug()
+
+    def plug(self):
+        import tty
+
+        self._ours, self._theirs = os.openpty()
+        tty.setraw(self._theirs)
+        os.set_blocking(self._ours, False)
+        os.symlink(os.ttyname(self._theirs), self.port)
+
+    def unplug(self):
+        os.unlink(self.port)
+        os.close(self._ours)
+        os.close(self._theirs)
+
+    def receive(self, timeout_s):
+        is_ready = select.select([self._ours], [], [], timeout_s)[0]
+        return os.read(self._ours, 4096) if is_ready else b""
+
+    def send(self, data):
+        with suppress(BlockingIOError):  # nobody is reading
+            os.write(self._ours, data)
+
+
 class WatchedHand(Emulator):
     def __init__(self, use_socket=False, firmware=None):
-        super().__init__(use_socket, firmware)
+        cable = Cable() if use_socket or sys.platform != "linux" else SerialCable()
+        super().__init__(firmware, cable)
         self.frames = []
         self.firmware.on_frame = lambda _, opcode, words: self.frames.append((opcode, words))
 

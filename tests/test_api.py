@@ -17,7 +17,7 @@ import poses
 from config import CALIBRATION_PATH, POLICY_PATH
 from rig import bundled
 from rig.api import Hand, Latched, Operator, UserError
-from tests.support import FIST, ROOT, mirrored, started, wait_for
+from tests.support import FIST, ROOT, mirrored, posix, started, wait_for
 
 PROGRAMS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.S)
 
@@ -157,6 +157,7 @@ def test_one_thread_can_cut_anothers_move_short(hand):
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGSTOP"])
+@posix("fork")
 def test_a_program_that_dies_or_stops_releases_even_if_its_fork_lives_on(hand, name):
     source = f"""
 import os, time; from rig.api import Hand
@@ -178,6 +179,7 @@ def test_a_hand_that_nothing_refers_to_lets_go_and_frees_its_port(hand):
 
 
 @pytest.mark.parametrize("child", ["pass", "hand.close()", "del hand", "hand.move_to('open')"])
+@posix("fork")
 def test_a_forked_child_leaves_its_parents_hand_alone(hand, child):
     source = f"""
 import os, sys, warnings; from rig.api import Hand, UserError
@@ -193,6 +195,7 @@ with Hand({hand.port!r}) as hand:
     assert output_of(source) == "75.0 following\n"
 
 
+@posix("fork")
 def test_a_data_loaders_workers_leave_the_hand_alone():
     source = """
 import warnings, torch; from rig.api import Hand

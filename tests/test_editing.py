@@ -13,7 +13,7 @@ import pytest
 from config import DEMOS_PATH
 from rig import bundled
 from rig.records import demos
-from tests.support import FIST, ROOT, held, run_ok, started, wait_for
+from tests.support import FIST, ROOT, held, pseudo_terminal, run_ok, started, wait_for
 
 GUIDE = (ROOT / "docs/development.md").read_text("utf-8")
 SMOOTHER, STILL_FINGER, MORE_ARRAYS = re.findall(r"```diff\n(.*?)```", GUIDE, re.S)
@@ -73,7 +73,7 @@ def test_an_endless_loop_disables_neither_the_stop_key_nor_ctrl_c(hand, world):
 +while sample.t > 1.5: open("spinning", "w").close()
 """
     flags = ("--headless", "--source", held(world, FIST, 120), "--port", hand.port)
-    keyboard, terminal = os.openpty()
+    keyboard, terminal = pseudo_terminal()
     with started(edited("hand_mirror", diff, *flags), stdin=terminal) as stage:
         wait_for(lambda: Path("spinning").exists() and hand.clenched())
         os.write(keyboard, b" ")

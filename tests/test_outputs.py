@@ -1,9 +1,9 @@
 """No output replaces what cannot be made again, and none costs another."""
 
 import os
-import resource
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,13 +16,9 @@ from mapping import Calibration
 from rig import bundled
 from rig.policy import Policy
 from rig.ui import video_file
-from tests.support import OPEN, command, held, mirrored, refusal, run, run_ok
+from tests.support import OPEN, command, files_up_to, held, mirrored, refusal, run_ok
 
 RECORDING = ("--headless", "--source", bundled.RECORDING)
-
-
-def files_up_to(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def test_earlier_logs_and_videos_are_kept_under_other_names(world):
@@ -35,6 +31,24 @@ def test_earlier_logs_and_videos_are_kept_under_other_names(world):
     assert Path("view.1.mp4").read_bytes() == b"a holiday"
 
 
+def test_a_video_or_log_that_is_open_elsewhere_costs_neither_old_nor_new(world, holding_open):
+    flags = ("--headless", "--no-robot", "--log", "log.npz", "--record", "view.mp4")
+    run_ok("hand_mirror", "--source", held(world, OPEN, 0.1), *flags)
+    with holding_open("view.mp4"), holding_open("log.npz"):
+        output = run_ok("hand_mirror", "--source", held(world, OPEN, 0.2), *flags)
+    assert "view.mp4 is open in another program, so the new one is view.1.mp4" in output
+    for n, frames in ("", 3), (".1", 6):
+        assert cv2.VideoCapture(f"view{n}.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == frames
+        assert len(np.load(f"log{n}.npz")["t"]) == frames
+
+
+def test_a_policy_that_cannot_take_its_place_is_kept_beside_it(trained, holding_open):
+    shutil.copy(trained / POLICY_PATH, POLICY_PATH)
+    with holding_open(POLICY_PATH), pytest.raises(UserError, match="teleop_policy.1.pt"):
+        Policy.load(POLICY_PATH).save(POLICY_PATH)
+    assert Policy.load("teleop_policy.1.pt").is_safe
+
+
 def test_training_keeps_a_picture_or_model_that_is_not_its_own(trained):
     cv2.imwrite("x.png", np.zeros((9, 9, 3), np.uint8))
     photo = Path("x.png").read_bytes()
@@ -45,13 +59,10 @@ def test_training_keeps_a_picture_or_model_that_is_not_its_own(trained):
     assert Path("x.1.png").read_bytes() == photo and Path("x.1.pt").read_bytes() == b"another model"
 
 
-def test_a_failed_plot_does_not_cost_the_policy(trained):
-    POLICY_PATH.with_suffix(".png").mkdir()
-    Path("matplotlib.py").write_text("raise ImportError('broken')")
-    flags = ("--data", trained / DEMOS_PATH, "--epochs", 3)
-    result = run("train_teleop_bc", *flags, env=os.environ | {"PYTHONPATH": os.getcwd()})
-    assert Policy.load(POLICY_PATH) and "picture" in result.stdout + result.stderr
-    assert "Traceback" not in result.stderr
+def test_a_failed_plot_does_not_cost_the_policy(trained, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    output = run_ok("train_teleop_bc", "--data", trained / DEMOS_PATH, "--epochs", 1)
+    assert Policy.load(POLICY_PATH) and "Could not save a picture" in output
 
 
 def test_a_log_that_does_not_fit_does_not_cost_the_calibration():
@@ -84,7 +95,7 @@ def test_a_closed_pipe_costs_no_file():
     for arguments in (
         ("hand_mirror", *RECORDING, "--calibrate", "--log", "log.npz"),
         ("collect_teleop", *RECORDING),
-        ("train_teleop_bc", "--epochs", 3),
+        ("train_teleop_bc", "--epochs", 1),
     ):
         environment = os.environ | {"PYTHONUNBUFFERED": "1"}
         subprocess.run(

@@ -131,6 +131,7 @@ def test_a_mistake_gets_one_message_and_overwrites_nothing(trained, arguments, n
 def test_with_no_screen_it_carries_on(monkeypatch, display):
     if display:
         monkeypatch.setenv("DISPLAY", display)
+        monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
     result = run("collect_teleop", "--source", bundled.RECORDING)
     assert result.returncode == 0 and "without a window" in result.stdout
 

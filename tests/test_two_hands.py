@@ -1,5 +1,4 @@
 import os
-import pty
 from pathlib import Path
 
 import cv2
@@ -17,6 +16,7 @@ from tests.support import (
     WatchedHand,
     command,
     mirrored,
+    pseudo_terminal,
     refusal,
     run_ok,
     started,
@@ -118,7 +118,7 @@ def test_each_robot_follows_its_hand_and_losing_one_freezes_only_that_one(hands,
 
 def test_a_fault_says_which_and_one_key_releases_both_before_it_rearms_either(hands, world):
     left, right = hands
-    keyboard, terminal = pty.openpty()
+    keyboard, terminal = pseudo_terminal()
     source = two_hands(world[[FIST] * 3000], world[[FIST] * 3000])
     with started(command(*driving(hands, source)), stdin=terminal) as process:
         wait_for(lambda: left.clenched() and right.clenched())

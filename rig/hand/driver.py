@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Protocol
 
 import numpy as np
 
@@ -22,16 +21,12 @@ SETTLE_S = (0.1, 1.5)  # the least and the most that we stay to see a released h
 LIMP_MA, RELEASED_MA, SAMPLES = 10.0, 23.0, 5
 
 
-class Homing(Protocol):
-    needed: str
-
-
 class Driver:
     def __init__(
         self,
         open_port: Callable[[], Port],
         clock: Clock,
-        record: Homing,
+        record: homing.HomingRecord,
         torque_caps: Sequence[int] = TORQUE_CAPS,
     ) -> None:
         self._open_port, self._clock = open_port, clock
@@ -70,6 +65,8 @@ class Driver:
                         "40 s and fails if 6 V is off. Check that this is the hand, unplug USB, "
                         "switch 6 V on, and plug USB in again."
                     ) from error
+        if self._record.was_replugged and self.link.telemetry.shows_torque():
+            self._record.needed = ""  # plugging in has homed it, which leaves it holding a pose
         is_old = self._has_booted and self._record.needed == homing.OLD_FIRMWARE
         if home and not (cancelled() or is_old):
             self._home()

@@ -5,8 +5,8 @@ The firmware does not say, and most of the evidence is gone by our next run.
 
 import hashlib
 import os
+import sys
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
@@ -70,23 +70,22 @@ class FirstArming:
 
 
 class HomingRecord:
-    """One file for each unit that needs homing, which holds the reason."""
+    """A file for each unit that needs homing, which holds the reason. The twin has no unit."""
 
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._needed = ""
+    def __init__(self, unit: Unit | None) -> None:
+        self._unit, self._needed, self.was_replugged = unit, "", False
+        name = hashlib.sha256(ascii(unit and unit.key).encode()).hexdigest()[:16]
+        self._path = settings_folder() / "not-homed" / name
         with suppress(OSError):
-            self._needed = self._path().read_text("utf-8", "replace") or NO_POWER
+            reason, _, then = self._path.read_text("utf-8", "replace").partition("\n")
+            self._needed, self.was_replugged = reason or NO_POWER, then != self._plugged_in_at()
 
-    def _path(self) -> Path:
-        # Plugging USB in again homes the hand, and gives the port's device file a new time. A
-        # Windows port is no file, so there the record stands until we see the hand being homed.
-        plugged_in_at = 0
-        if os.name == "posix":
-            with suppress(OSError):
-                plugged_in_at = os.stat(self._unit.port).st_ctime_ns
-        name = hashlib.sha256(ascii((self._unit.key, plugged_in_at)).encode()).hexdigest()[:16]
-        return settings_folder() / "not-homed" / name
+    def _plugged_in_at(self) -> str:
+        """Only Linux tells: a port is no file on Windows, and on macOS its time is not steady."""
+        with suppress(OSError):
+            if self._unit and sys.platform == "linux":
+                return str(os.stat(self._unit.port).st_ctime_ns)
+        return ""
 
     @property
     def needed(self) -> str:
@@ -95,10 +94,10 @@ class HomingRecord:
 
     @needed.setter
     def needed(self, needed: str) -> None:
-        self._needed, path = needed, self._path()
+        self._needed, self.was_replugged = needed, False
         with suppress(OSError):  # the message has told the operator, whether or not this is kept
-            if needed:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(needed, "utf-8")
+            if needed and self._unit:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.write_text(f"{needed}\n{self._plugged_in_at()}", "utf-8")
             else:
-                path.unlink()
+                self._path.unlink()

@@ -3,15 +3,18 @@
 import errno
 import ipaddress
 import os
+import re
 import select
+import socket
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 import serial
 from serial.tools import list_ports
+from serial.urlhandler import protocol_socket
 
 from rig.helpers import UserError, config
 
@@ -43,14 +46,33 @@ class Unit:
         return self.serial_number or self.port
 
 
+class _Socket(protocol_socket.Serial):
+    """pyserial's holds a request back behind an unanswered frame, and sleeps as it closes."""
+
+    _socket: socket.socket
+
+    def open(self) -> None:
+        super().open()
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._socket.close()
+
+
+def device_of(port: str) -> str:
+    """The same for every name of one port. macOS has a tty. for each cu., and lists the cu."""
+    return os.path.normcase(os.path.realpath(port.replace("/dev/tty.", "/dev/cu.")))
+
+
 def find_unit(port: str | None) -> Unit:
     """The unit on this port, or on $AERO_HAND_PORT, or else the only one that is plugged in."""
     port = port or os.environ.get(config.PORT_VARIABLE)
     listed = list_ports.comports()
     if port and port != "auto":
         _refuse_networks(port)
-        device = os.path.normcase(os.path.realpath(port))
-        same = (p for p in listed if os.path.normcase(os.path.realpath(p.device)) == device)
+        same = (p for p in listed if device_of(p.device) == device_of(port))
         return Unit(port, next((p.serial_number for p in same), None))
     boards = [Unit(p.device, p.serial_number) for p in listed if (p.vid, p.pid) == config.USB_ID]
     if not boards:
@@ -87,8 +109,9 @@ def open_port(unit: Unit) -> serial.Serial:
         if len(names) == 1:  # some adapters share a number
             port = names[0]
     is_com_port = sys.platform == "win32" and "://" not in port  # Windows times its writes itself
+    opener: Any = _Socket if port.lower().startswith("socket://") else serial.serial_for_url
     try:
-        return serial.serial_for_url(
+        return opener(
             port,
             config.BAUD,
             timeout=READ_POLL_S,
@@ -115,14 +138,19 @@ def close_port(port: Port) -> None:
 
 
 def _why_not(port: str, error: Exception) -> str:
-    code = getattr(error, "errno", None)
-    # On Windows a port in use is "access denied", and pyserial keeps only the text.
-    if code in (errno.EAGAIN, errno.EBUSY) or (
-        sys.platform == "win32" and "PermissionError" in str(error)
-    ):
-        return f"{port} is busy. Close the other program that uses the hand, such as its GUI."
-    if code == errno.EACCES:
+    # On Windows pyserial keeps only the text of the cause, and a port in use is "access denied".
+    in_text = re.search(r"Error\((\d+),", str(error))
+    code = int(in_text[1]) if in_text else getattr(error, "errno", None)
+    if code == errno.EACCES and sys.platform == "linux":
         return f"No permission for {port}. Run: sudo usermod -aG dialout $USER, then log in again."
+    if code in (errno.EAGAIN, errno.EBUSY, errno.EACCES):
+        return f"{port} is busy. Close the other program that uses the hand, such as its GUI."
     if code == errno.ENOENT:
-        return f"There is no port {port}. Check the cable, or leave out --port to search."
-    return f"Cannot open {port} as a serial port ({error}). Check the cable and --port."
+        others = ", ".join(p.device for p in list_ports.comports() if p.vid) or "none"
+        return (
+            f"There is no port {port}. Check the cable, or leave out --port to search. "
+            f"USB ports now: {others}."
+        )
+    if "://" in port:
+        return f"{port} is busy, or nothing serves it. Start the emulator, or close its other user."
+    return f"Cannot open {port} as a serial port ({error}). Plug it in again, and check --port."

@@ -1,6 +1,7 @@
 """What --probe measured of each unit, in a file that users may edit."""
 
 import json
+import os
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,8 @@ Profile = dict[str, list[float]]
 
 
 def settings_folder() -> Path:
-    return platformdirs.user_config_path("aero-teleop", appauthor=False)
+    usual = platformdirs.user_config_path("aero-teleop", appauthor=False)
+    return Path(os.environ.get(config.SETTINGS_VARIABLE) or usual)
 
 
 def profiles_path() -> Path:

@@ -30,7 +30,7 @@ COLUMNS: list[tuple] = [
 ]
 ROW, NAMES = np.dtype(COLUMNS), [name for name, *_ in COLUMNS]
 JOURNAL_MAGIC = b"aero-teleop journal "
-JOURNAL_VERSION = 3  # its header names the user's own columns
+JOURNAL_VERSION = 3  # it can hold several runs, and columns of the user's own
 NOT_COLUMNS = ("version", "calibration", "calibrations", "calibration_runs")
 LARGEST_COORDINATE = 50.0  # palms; beyond any tracker's glitch
 REMEDY = "Record one with collect_teleop.py, or name another file."
@@ -45,8 +45,9 @@ class Demos:
     notes: tuple[str, ...] = ()  # what loading changed, to tell the user
 
 
-def has_unfinished_recording(path: Path) -> bool:
-    return len(_read_journal(journal_of(path)).rows) > 0
+def unsaved(path: Path) -> Demos:
+    """What the journal of this file holds."""
+    return _read_journal(journal_of(path))
 
 
 def layout(own: Mapping[str, Sequence[int]]) -> np.dtype:
@@ -74,9 +75,9 @@ def joined(*parts: np.ndarray) -> np.ndarray:
     return rows
 
 
-def journal_header(calibration: Calibration, own: Mapping[str, Sequence[int]]) -> bytes:
-    """One line. The rows of one run follow it."""
-    fields = json.dumps({"calibration": calibration.to_json(), "own": own})
+def journal_header(calibrations: dict[int, str], own: Mapping[str, Sequence[int]]) -> bytes:
+    """One line. The rows follow it."""
+    fields = json.dumps({"calibrations": calibrations, "own": own})
     return JOURNAL_MAGIC + f"{JOURNAL_VERSION:03d} {fields}\n".encode()
 
 
@@ -99,11 +100,11 @@ def save(path: Path, demos: Demos) -> None:
 
 def load(path: Path) -> Demos:
     """The rows as they were stored, with those of any unfinished recording added."""
-    journal = _read_journal(journal_of(path))  # first: a collector deletes it only after saving
+    journal = unsaved(path)  # first: a collector deletes it only after saving
     demos = _read(path) if path.exists() or not len(journal.rows) else Demos(journal.rows[:0])
     if len(journal.rows):
-        earlier = demos.rows[demos.rows["run"] != journal.rows["run"][0]]
-        note = f"{path}: recovered {len(journal.rows)} frames of a recording that was not closed."
+        earlier = demos.rows[~np.isin(demos.rows["run"], journal.rows["run"])]
+        note = f"{path}: recovered {len(journal.rows)} frames from its journal."
         rows, calibrations = joined(earlier, journal.rows), journal.calibrations
         demos = Demos(rows, demos.calibrations | calibrations, demos.foreign, (*demos.notes, note))
     if not demos.foreign and not np.isfinite(mapping.raw_signals(demos.rows["obs"])).all():
@@ -187,17 +188,14 @@ def _read_journal(path: Path) -> Demos:
     digits, _, text = header.removeprefix(JOURNAL_MAGIC).partition(b" ")
     try:
         mapping.check_version(path, version := int(digits), JOURNAL_VERSION)
-        fields = migrations.journal_header(version, text)
-        calibration, newest = fields["calibration"], layout(fields["own"])
+        fields, body = migrations.journal(version, text, body, ROW)
+        calibrations = {int(run): text for run, text in fields["calibrations"].items()}
+        row = layout(fields["own"])
     except UserError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         problem = f"{path} is damaged, or is not a journal. Move it away, and try again."
         raise UserError(problem) from error
-    columns = np.dtype(newest.descr[: fields["columns"]])
     # A crash may leave half a row, and a power cut rows of zeros.
-    stored = np.frombuffer(body, columns, len(body) // columns.itemsize)
-    stored = stored[stored["run"] != 0]
-    rows = np.zeros(len(stored), newest)
-    rows[list(columns.names or ())] = stored
-    return Demos(rows, dict.fromkeys(rows["run"][:1].tolist() if calibration else [], calibration))
+    rows = np.frombuffer(body, row, len(body) // row.itemsize)
+    return Demos(rows[rows["run"] != 0], calibrations)

@@ -53,7 +53,9 @@ class FrameLog:
         with ExitStack() as cleanup:
             busy = f"Another stage is writing {path}. Give --log another name."
             cleanup.enter_context(files.locked(path, busy))
-            self._journal = Journal(path, JOURNAL_MAGIC, ROW, "xb")
+            if files.journal_of(path).exists():
+                raise UserError(f"{path} has a journal that is not a log's. Give another --log.")
+            self._journal = Journal(path, JOURNAL_MAGIC, np.zeros(0, ROW))
             self._rescuer = Child("rig.records.log_rescue")
             self._rescuer.send(path.resolve())
             self._cleanup = cleanup.pop_all()

@@ -7,22 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from rig.files import cannot_write, journal_of
+from rig.files import cannot_write, journal_of, replacing
 
 SYNC_S = 0.4
 
 
 class Journal:
-    def __init__(self, beside: Path, header: bytes, row: np.dtype, mode: str) -> None:
+    def __init__(self, beside: Path, header: bytes, rows: np.ndarray) -> None:
+        """It starts with these rows, whose layout the later ones have too."""
         self.path, self._start = journal_of(beside), len(header)
-        self._row, self._content = row, bytearray()
+        self._row, self._content = rows.dtype, bytearray(rows.tobytes())
         self._failure: OSError | None = None
         self._closing = threading.Event()
-        try:
-            self._file = open(self.path, mode, buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise cannot_write(self.path, error) from error
-        self._write(header)
+        with replacing(self.path) as file:
+            file.write(header + self._content)
+        self._file = open(self.path, "ab", buffering=0)  # noqa: SIM115
         self._syncer = threading.Thread(target=self._keep_syncing, daemon=True)
         self._syncer.start()
 
@@ -41,8 +40,7 @@ class Journal:
     def keep(self, count: int) -> None:
         """Take back all but the first `count` rows."""
         del self._content[count * self._row.itemsize :]
-        self._file.seek(self._start + len(self._content))
-        self._file.truncate()
+        self._file.truncate(self._start + len(self._content))
 
     def close(self) -> None:
         self._closing.set()

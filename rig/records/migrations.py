@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-# Format 1 of the journal held this many of today's columns.
-JOURNAL_1_COLUMNS = 6
+JOURNAL_1_COLUMNS = 6  # the first of today's
 
 
 def demonstrations(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -23,12 +22,15 @@ def demonstrations(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     }
 
 
-def journal_header(version: int, text: bytes) -> dict[str, Any]:
-    """Format 2 held only the calibration, and format 1 not even that."""
-    fields = json.loads(text or '""')
-    if version < 3:
-        fields = {"calibration": fields, "own": {}}
-    return fields | {"columns": JOURNAL_1_COLUMNS if version == 1 else None}
+def journal(version: int, header: bytes, body: bytes, row: np.dtype) -> tuple[dict, bytes]:
+    """Formats 1 and 2 held one run. The header of 2 was its calibration, and 1 had none."""
+    if version > 2:
+        return json.loads(header), body
+    old = np.dtype(row.descr[: JOURNAL_1_COLUMNS if version == 1 else None])
+    rows = np.zeros(len(body) // old.itemsize, row)
+    rows[list(old.names or ())] = np.frombuffer(body, old, len(rows))
+    calibrations = dict.fromkeys(rows["run"][:1].tolist(), json.loads(header)) if header else {}
+    return {"calibrations": calibrations, "own": {}}, rows.tobytes()
 
 
 def checkpoint(stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,20 +1,23 @@
 """Append to a demonstrations file so that a crash, a full disk or a rival collector loses nothing.
 
-Each frame goes to a journal at once, and the .npz is replaced at the end.
+Each frame goes to a journal at once, and stays there until the .npz has been replaced.
 """
 
+import logging
 import secrets
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig.files import MAX_UNPACKED_BYTES, check_output
+from rig.files import MAX_UNPACKED_BYTES, HeldOpen, check_output
 from rig.helpers import Calibration, UserError
 from rig.records import demos
 from rig.records.journal import Journal
+
+log = logging.getLogger(__name__)
 
 
 class Recorder:
@@ -22,34 +25,25 @@ class Recorder:
         """`own` names further arrays to record, each with the shape of one row of it."""
         check_output(path, "--out", ".npz")
         self.path = path
-        self._own, layout = list(own), demos.layout(own)
-        self._has_changed = False
         self._run = secrets.randbits(62) + 1
         with ExitStack() as cleanup:
             cleanup.enter_context(demos.locked(path))
-            stored = self._recover()
-            row = demos.joined(stored.rows[:0], np.zeros(0, layout))
-            self._journal = Journal(path, demos.journal_header(calibration, own), layout, "wb")
+            waiting = demos.unsaved(path)
+            stored = demos.load(path) if path.exists() or len(waiting.rows) else waiting
+            if stored.foreign:
+                raise UserError(
+                    f"{path} was not recorded by this program, so we cannot add to it. "
+                    "Give another --out; training takes several --data files."
+                )
+            rows = demos.joined(stored.rows[:0], waiting.rows, np.zeros(0, demos.layout(own)))
+            self._own = demos.own_columns(rows)
+            self._calibrations = stored.calibrations | {self._run: calibration.to_json()}
+            self._journal = Journal(path, demos.journal_header(self._calibrations, self._own), rows)
             self._cleanup = cleanup.pop_all()
-        self.earlier, self.notes = stored.rows, stored.notes
-        self._most_rows = int(0.99 * MAX_UNPACKED_BYTES / row.itemsize)
-        self._calibrations = stored.calibrations | {self._run: calibration.to_json()}
+        self.earlier, self.notes, self._waiting = stored.rows, stored.notes, len(rows)
+        self._has_changed = len(rows) > 0
+        self._most_rows = int(0.99 * MAX_UNPACKED_BYTES / rows.itemsize)
         self._episode = int(self.earlier["episode"].max(initial=-1))
-
-    def _recover(self) -> demos.Demos:
-        """What the file holds, once any unfinished recording has been saved into it."""
-        unfinished = demos.has_unfinished_recording(self.path)
-        if not (unfinished or self.path.exists()):
-            return demos.Demos(np.zeros(0, demos.ROW))
-        stored = demos.load(self.path)
-        if stored.foreign:
-            raise UserError(
-                f"{self.path} was not recorded by this program, so we cannot add to it. "
-                "Give another --out; training takes several --data files."
-            )
-        if unfinished:
-            demos.save(self.path, stored)
-        return stored
 
     def __enter__(self) -> "Recorder":
         return self
@@ -57,23 +51,29 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
             self._journal.close()
+            safe = (
+                f"The {len(self._journal)} new frames are safe in {self._journal.path.name}, "
+                "where training and the next recording will find them."
+            )
             try:
                 if self._has_changed:
                     demos.save(self.path, demos.Demos(self.rows(), self._calibrations))
+            except HeldOpen as held:
+                held.spare.unlink()
+                log.info("%s is open in another program, such as a notebook. %s", self.path, safe)
             except UserError as error:
-                raise UserError(
-                    f"{error} The {len(self)} new frames are safe in {self._journal.path.name}, "
-                    "where training and the next recording will find them."
-                ) from error
-            self._journal.path.unlink(missing_ok=True)
+                raise UserError(f"{error} {safe}") from error
+            else:
+                with suppress(OSError):  # if it stays, its rows are still counted only once
+                    self._journal.path.unlink()
 
     def __len__(self) -> int:
         """Rows recorded in this run."""
-        return len(self._journal)
+        return len(self._journal) - self._waiting
 
     def rows(self) -> np.ndarray:
         """The earlier rows, then this run's."""
-        return demos.joined(self.earlier, self._journal.rows())
+        return demos.joined(self.earlier, self._journal.rows()[self._waiting :])
 
     def start_episode(self) -> None:
         self._episode += 1
@@ -101,4 +101,4 @@ class Recorder:
 
     def undo(self, count: int) -> None:
         """Take back up to `count` rows of this run."""
-        self._journal.keep(max(len(self) - count, 0))
+        self._journal.keep(self._waiting + max(len(self) - count, 0))

@@ -69,7 +69,7 @@ def remove(path: Path, numbers: set[int]) -> Path:
         goes = np.repeat([take.number in numbers for take in takes], sizes)
         removed = unused_name(path.with_name(f"{path.stem}.removed{path.suffix}"))
         demos.save(removed, replace(stored, rows=stored.rows[goes]))
-        if demos.has_unfinished_recording(path):  # or its journal would bring the takes back
+        if len(demos.unsaved(path).rows):  # or its journal would bring the takes back
             demos.save(path, stored)
             demos.journal_of(path).unlink()
         demos.save(path, replace(stored, rows=stored.rows[~goes]))

@@ -23,15 +23,6 @@ UNFINISHED = re.compile(r"\x1b(?:\[\[|[\[O][0-?]*)?\Z")
 WINDOWS_PREFIXES = ("\x00", "\xe0")  # a special key is one of these, and then its scan code
 
 
-def has_terminal() -> bool:
-    """Is there one, and may we use it? A background job is stopped if it touches the terminal."""
-    if not (sys.stdin and sys.stdin.isatty()):
-        return False
-    with suppress(OSError, AttributeError):
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    return True
-
-
 def posix_keys(text: str) -> list[str]:
     return [match[1] or SPECIAL for match in SEQUENCE.finditer(text)]
 
@@ -43,13 +34,22 @@ def windows_key(previous: str, character: str) -> str:
 
 
 if sys.platform == "win32":
+    import ctypes
     import msvcrt
+
+    def has_terminal() -> bool:
+        """`isatty` is also true of NUL, but only a console has input to peek at."""
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        console = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        event, count = ctypes.create_string_buffer(32), ctypes.byref(ctypes.c_ulong())
+        return bool(ctypes.windll.kernel32.PeekConsoleInputW(console, event, 1, count))
 
     class _Terminal:
         _previous = ""
 
         def read(self) -> list[str]:
-            if not msvcrt.kbhit():
+            if not (has_terminal() and msvcrt.kbhit()):
                 time.sleep(POLL_S / 5)
                 return []
             character = msvcrt.getwch()
@@ -62,6 +62,14 @@ if sys.platform == "win32":
 else:
     import termios
     import tty
+
+    def has_terminal() -> bool:
+        """Is there one, and may we use it? A background job that touches it is stopped."""
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        with suppress(OSError):
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+        return True
 
     class _Terminal:
         _before: list | None = None

@@ -15,7 +15,7 @@ from rig.ui.window import DEFAULT_SCALE, HEIGHT, WIDTH
 
 TITLE = "aero-teleop"
 SCALES = (0.5, 3.0)
-TITLE_BAR_PX = 32
+SCREEN_SHARE = 0.85  # of its height: the rest is for a title bar, and a task bar or a dock
 FULL_SCREEN_KEYS = (pygame.K_f, pygame.K_F11)
 UNSEEN_DRIVERS = ("dummy", "offscreen", "evdev")  # SDL falls back on these when it finds no screen
 POLL_S = 0.01
@@ -30,7 +30,7 @@ def _receive(inbox: Inbox, pictures: Latest[pygame.Surface]) -> None:
         os._exit(0)
 
 
-def _fitting_scale(width: int, height: int) -> float:
+def _fitting_scale(width: float, height: float) -> float:
     return min(max(min(width / WIDTH, height / HEIGHT), SCALES[0]), SCALES[1])
 
 
@@ -52,12 +52,13 @@ def main(inbox: Inbox, tell: Tell) -> None:
         tell(no_screen=str(reason))
         return
     width, height = pygame.display.get_desktop_sizes()[0]
-    tell(scale=min(DEFAULT_SCALE, _fitting_scale(width, height - TITLE_BAR_PX)))
+    tell(scale=min(DEFAULT_SCALE, _fitting_scale(width, SCREEN_SHARE * height)))
     pictures: Latest[pygame.Surface] = Latest()
     threading.Thread(target=_receive, args=(inbox, pictures), daemon=True).start()
     picture = pictures.take()
     assert picture is not None
     window = pygame.Window(TITLE, picture.get_size(), resizable=True)
+    window.minimum_size = round(SCALES[0] * WIDTH), round(SCALES[0] * HEIGHT)
     is_full, told_at = False, 0.0
     while True:
         if picture is not None:

@@ -14,8 +14,9 @@ import numpy as np
 
 from rig.helpers import UserError
 from rig.latest import Latest
+from rig.native import set_variable
 from rig.vision import address
-from rig.vision.frame import Frame
+from rig.vision.frame import Frame, judge_picture
 
 FIRST_FRAME_S = 2.0  # some cameras fail their first reads while they wake
 HICCUP_S = 0.5  # failed reads for longer than this: open the camera again
@@ -24,10 +25,8 @@ CONNECT_S, STALL_S = 5.0, 1.5  # of a network camera: to answer; between frames,
 # Look at little of the stream before starting, and hold none of it back. UDP would tear frames.
 FFMPEG_OPTIONS = "rtsp_flags;prefer_tcp|analyzeduration;1|fpsprobesize;0|flags;low_delay"
 FFMPEG_VARIABLE = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
-BLACK = 8  # of 255, for the brightest of a grid of pixels
 DEVICES = Path("/dev")
 
-BLACK_PICTURE = "the picture is black: open the shutter, or add light"
 NO_PICTURE = "the camera has stopped"
 
 log = logging.getLogger(__name__)
@@ -103,13 +102,12 @@ class Stream:
             cv2.CAP_PROP_READ_TIMEOUT_MSEC: round(1000 * STALL_S),
             cv2.CAP_PROP_N_THREADS: 1,  # each further thread holds back one frame
         }
-        theirs = os.environ.get(FFMPEG_VARIABLE)
-        os.environ[FFMPEG_VARIABLE] = theirs or FFMPEG_OPTIONS  # OpenCV takes them in no other way
+        theirs = os.environ.get(FFMPEG_VARIABLE, "")
+        set_variable(FFMPEG_VARIABLE, theirs or FFMPEG_OPTIONS)  # OpenCV takes them in no other way
         try:
             return cv2.VideoCapture(self._url, cv2.CAP_FFMPEG, [*chain(*settings.items())])
         finally:
-            if theirs is None:
-                os.environ.pop(FFMPEG_VARIABLE, None)
+            set_variable(FFMPEG_VARIABLE, theirs)
 
     def mode(self, capture: cv2.VideoCapture) -> str:
         """Nothing, as a stream's stated rate is often made up. A file is refused."""
@@ -162,7 +160,7 @@ class Camera:
                 readable = False
             now = time.perf_counter()
             if readable:
-                problem = BLACK_PICTURE if image[::16, ::16].max() < BLACK else ""
+                problem = judge_picture(image)
                 self._newest.put(Frame(now - start, image, problem=problem, decoded_at=now))
                 working_at = now
             elif now - working_at > HICCUP_S:

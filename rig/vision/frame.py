@@ -13,6 +13,12 @@ DEFAULT_FPS = 30.0  # for a file that states none
 SOURCE_KINDS = (
     "Give --source a camera's number or URL, a video, a folder of photos or a landmark .npz."
 )
+BLACK = 8  # of 255, for the brightest of a grid of pixels
+BLACK_PICTURE = "the picture is black: open the shutter, or add light"
+
+
+def judge_picture(image: np.ndarray) -> str:
+    return BLACK_PICTURE if image[::16, ::16].max() < BLACK else ""
 
 
 class BrokenSource(UserError):

@@ -173,7 +173,7 @@ class OperatorHands:
 
     def __init__(self, tracker: Tracker | None, sides: Sequence[str | None]) -> None:
         self.hands = [OperatorHand(tracker, side) for side in sides]
-        self._tracker = tracker
+        self.tracker = tracker
         self._searched: Frame | None = None
 
     def see(self, frame: Frame) -> list[Observation]:
@@ -190,12 +190,12 @@ class OperatorHands:
 
     def search(self, frame: Frame) -> None:
         """For those that are lost, once a frame, if a search can be afforded."""
-        if self._tracker is None or frame.image is None or frame.problem or frame is self._searched:
+        if self.tracker is None or frame.image is None or frame.problem or frame is self._searched:
             return
         lost = [hand for hand in self.hands if not hand.track]
         if lost and all(hand.savings >= SEARCH_COST for hand in lost):
             self._searched, known = frame, self._tracked()
-            found = self._tracker.search(frame.image, known)
+            found = self.tracker.search(frame.image, known)
             found = [new for new in found if not any(map(new.coincides_with, known))]
             for hand in lost:
                 hand.track = hand.choose(found, frame, len(frame.image))

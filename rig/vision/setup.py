@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rig.helpers import UserError
-from rig.native import without_noise
+from rig.native import loading, set_variable, without_noise
 from rig.vision import address
 from rig.vision.detection import Tracker
 from rig.vision.frame import SOURCE_KINDS, Source
@@ -59,18 +59,15 @@ def is_camera(source: object) -> bool:
     return camera_number(source) is not None or address.is_url(source) or is_device(source)
 
 
-def _import_opencv() -> None:
+def import_opencv() -> None:
     for name, value in OPENCV_ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-    try:
+        set_variable(name, os.environ.get(name, value))
+    with loading("OpenCV"):
         import cv2  # noqa: F401
-    except ImportError as error:
-        remedy = "On Debian or Ubuntu, run: sudo apt install libgl1 libglib2.0-0"
-        raise UserError(f"OpenCV cannot be loaded ({error}). {remedy}") from error
 
 
-def open_source(source: int | str | os.PathLike[str], settings: VisionSettings) -> Source:
-    _import_opencv()
+def open_source(source: object, settings: VisionSettings) -> Source:
+    import_opencv()
     from rig.vision.camera import Camera, Device, Stream
 
     if isinstance(source, str) and address.is_url(source):
@@ -81,7 +78,7 @@ def open_source(source: int | str | os.PathLike[str], settings: VisionSettings) 
     if number is None and isinstance(source, str | os.PathLike):
         return _open_file(Path(source))
     if number is None or not 0 <= number <= HIGHEST_CAMERA:
-        raise UserError(f"{source!r} is neither a file nor a camera from 0 to {HIGHEST_CAMERA}.")
+        raise UserError(f"{source!r} is no file, iterable or camera from 0 to {HIGHEST_CAMERA}.")
     return Camera(Device(number, settings.camera_size, settings.camera_fps))
 
 
@@ -101,11 +98,11 @@ def _open_file(path: Path) -> Source:
 def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker:
     if name not in TRACKERS:
         raise UserError(f"The tracker must be {' or '.join(TRACKERS)}, not {name!r}.")
-    _import_opencv()
+    import_opencv()
     networks = load_networks(model and Path(model))
     tracker: Tracker
     try:
-        with without_noise():
+        with without_noise(), loading(f"The {name} tracker"):
             if name == "litert":
                 from rig.vision.tracker_litert import LiteRTTracker
 
@@ -116,9 +113,7 @@ def open_tracker(name: str, model: Path | None, stills: bool = False) -> Tracker
                 tracker = MediaPipeTracker(networks, stills)
             tracker.search(np.zeros((64, 64, 3), np.uint8))  # a wrong model fails here, not mid-run
         return tracker
-    except ImportError as error:
-        raise UserError(
-            f"The {name} tracker cannot be loaded here ({error}). Try the other --tracker."
-        ) from error
+    except UserError:
+        raise
     except (ValueError, RuntimeError) as error:
         raise UserError(f"{networks.path} is not a usable model ({error}). {REMEDY}") from error

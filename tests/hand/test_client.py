@@ -1,4 +1,4 @@
-"""The driver's own process, over a pseudo-terminal, under real stages that die in real ways."""
+"""The driver's own process, over a port, under real stages that die in real ways."""
 
 import os
 import select
@@ -29,6 +29,8 @@ from tests.support import (
     WatchedHand,
     command,
     held,
+    posix,
+    pseudo_terminal,
     refusal,
     run,
     run_ok,
@@ -44,6 +46,7 @@ def mirror_a_fist(hand, world):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGSEGV", "SIGSTOP"])
+@posix("signals to send to a process")
 def test_the_hand_is_released_however_the_stage_ends(hand, mirror_a_fist, name):
     with started(mirror_a_fist, start_new_session=True) as stage:
         wait_for(hand.clenched)
@@ -52,6 +55,14 @@ def test_the_hand_is_released_however_the_stage_ends(hand, mirror_a_fist, name):
         if name in ("SIGINT", "SIGTERM", "SIGHUP"):
             assert stage.wait() == 0
     # Released as it stood, not after the five seconds for a lost hand.
+    assert hand.positions()[-1][3] > 62
+
+
+def test_a_stage_that_is_killed_releases(hand, mirror_a_fist):
+    with started(mirror_a_fist) as stage:
+        wait_for(hand.clenched)
+        stage.kill()
+        wait_for(hand.released)
     assert hand.positions()[-1][3] > 62
 
 
@@ -88,7 +99,7 @@ def test_a_killed_driver_is_replaced_to_release_the_hand(hand, mirror_a_fist):
 
 @pytest.mark.parametrize("script", ["hand_mirror", "collect_teleop"])
 def test_space_and_q_work_from_the_terminal(hand, mirror_a_fist, script):
-    keyboard, terminal = os.openpty()
+    keyboard, terminal = pseudo_terminal()
     with started(command(script, *mirror_a_fist[2:]), stdin=terminal) as stage:
         wait_for(hand.clenched)
         os.write(keyboard, b"\x1b[A\x1b[[A  ")  # special keys, then a double press
@@ -115,7 +126,7 @@ def test_unplugging_reconnects_and_releases(use_socket):
 
 def test_a_write_times_out_if_the_port_is_full_and_not_if_we_were_held_up(monkeypatch):
     os_write = os.write
-    ours, theirs = os.openpty()
+    ours, theirs = pseudo_terminal()
     wire = Wire(ports.open_port(ports.Unit(os.ttyname(theirs), None)), time.perf_counter)
     with monkeypatch.context() as patch:
         patch.setattr(os, "write", lambda *arguments: time.sleep(0.2) or os_write(*arguments))
@@ -150,13 +161,42 @@ def test_a_busy_or_missing_port_has_its_own_message(hand, world):
     assert "There is no port" in refusal("hand_mirror", *flags)  # from AERO_HAND_PORT
 
 
-def test_no_permission_has_its_own_message(monkeypatch):
+@pytest.mark.parametrize(
+    "system, error, advice",
+    [
+        ("linux", (13, "could not open port"), "dialout"),
+        ("darwin", (16, "could not open port"), "is busy. Close"),
+        (
+            "win32",
+            ("port 'COM3': PermissionError(13, 'Accès refusé.', None, 5)",),
+            "is busy. Close",
+        ),
+        ("win32", ("port 'COM3': FileNotFoundError(2, 'Introuvable.', None, 2)",), "is no port"),
+        ("win32", ("port 'COM3': OSError(22, 'The semaphore...', None, 121)",), "Plug it in again"),
+    ],
+)
+def test_each_systems_error_gets_its_own_advice(monkeypatch, system, error, advice):
     def deny(*_, **__):
-        raise serial.SerialException(13, "could not open port")
+        raise serial.SerialException(*error)
 
     monkeypatch.setattr(serial, "serial_for_url", deny)
-    with pytest.raises(UserError, match="dialout"):
-        ports.open_port(ports.Unit("ttyACM0", None))
+    monkeypatch.setattr(ports, "sys", SimpleNamespace(platform=system))
+    with pytest.raises(UserError, match=advice):
+        ports.open_port(ports.Unit("COM3", None))
+
+
+def test_a_macs_tty_finds_the_profile_of_its_cu(monkeypatch):
+    listed = SimpleNamespace(device="/dev/cu.usbmodem101", serial_number="AA")
+    monkeypatch.setattr(ports.list_ports, "comports", lambda: [listed])
+    assert ports.find_unit("/dev/tty.usbmodem101").key == "AA"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="imitates macOS on Linux")
+def test_the_twin_needs_no_baud_rate_which_a_macs_pseudo_terminal_refuses(monkeypatch, tmp_path):
+    Path("sitecustomize.py").write_text("import os; del os.openpty")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Hand(sim=True) as twin:
+        assert twin.move_to("scissors").joints[6] > 70
 
 
 def test_the_port_is_found_by_usb_id_and_the_profile_follows_the_port_opened(monkeypatch):
@@ -226,7 +266,7 @@ def test_check_does_not_vouch_for_the_still_readings_of_a_released_hand(hand, wo
 @pytest.fixture
 def unhomed(world):
     """A hand that an earlier run met with no 6 V. That is on now."""
-    firmware = Firmware(time.monotonic())
+    firmware = Firmware(time.perf_counter())
     firmware.powered, firmware.homing_s = False, 0.3
     with WatchedHand(firmware=firmware) as hand:
         flags = ("--headless", "--source", held(world, FIST, 2), "--port", hand.port)
@@ -248,13 +288,21 @@ def test_a_hand_that_started_without_6_v_is_refused_until_it_is_homed(unhomed):
 @pytest.mark.parametrize("answer, homed", [(b"y\n", True), (b"\n", False)])
 def test_homing_is_offered_in_a_terminal(unhomed, answer, homed):
     hand, flags = unhomed
-    keyboard, terminal = os.openpty()
+    keyboard, terminal = pseudo_terminal()
     os.write(keyboard, answer)
     assert "Home it now?" in run("hand_mirror", *flags, stdin=terminal).stdout
     opcodes = [opcode for opcode, _ in hand.frames]
     assert (sdk.HOMING_MODE in opcodes) == (sdk.CTRL_POS in opcodes) == homed
 
 
+def test_a_port_whose_time_changes_is_still_not_homed(unhomed):
+    hand, flags = unhomed
+    if os.path.exists(hand.port):
+        os.chmod(hand.port, 0o600)
+    assert "--home" in refusal("hand_mirror", *flags)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells when a port was plugged in")
 def test_plugging_usb_in_again_ends_the_need_to_home(unhomed):
     hand, flags = unhomed
     hand.plugged = False
@@ -293,7 +341,7 @@ def test_a_socket_on_this_machine_is_allowed(host):
 
 
 def test_ctrl_z_releases_and_after_fg_the_hand_waits_and_the_keys_work(hand, mirror_a_fist):
-    keyboard, terminal = os.openpty()
+    keyboard, terminal = pseudo_terminal()
     shell = ["setsid", "--ctty", "bash", "--norc", "--noprofile", "-i"]
     environment = os.environ | {"HISTFILE": os.devnull}
     with started(shell, stdin=terminal, stderr=terminal, env=environment) as bash:
@@ -337,10 +385,11 @@ def test_each_photo_is_held_until_the_robot_has_reached_it(hand, world):
     assert np.count_nonzero(np.diff(ends)) == 4  # from rest: fist, open, fist, open
 
 
-def test_the_emulator_runs_alone_and_the_stock_sdk_can_use_it():
+def test_the_emulator_runs_alone_and_serves_one_program_at_a_time():
     with started([sys.executable, "-m", "rig.emulator"], cwd=ROOT) as emulator:
-        stock = sdk.AeroHand(emulator.stdout.readline().strip())
-        assert wait_for(stock.get_actuator_temperatures) == [25.0] * 7
-        stock.close()
-        emulator.send_signal(signal.SIGINT)
-        assert emulator.wait() == 0
+        port = emulator.stdout.readline().strip()
+        for _ in range(2):
+            with Hand(port) as robot:
+                assert robot.move_to("scissors").joints[6] > 70
+                with pytest.raises(UserError, match="busy"):
+                    Hand(port)

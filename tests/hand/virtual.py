@@ -18,6 +18,7 @@ import poses
 from config import UserError
 from rig.hand import motion, self_collision
 from rig.hand.driver import Driver
+from rig.hand.homing import HomingRecord
 from rig.hand.self_collision import Free
 from rig.hand.state import LATCHED
 from rig.sim.firmware import Firmware
@@ -86,7 +87,7 @@ class Bench:
         self.firmware.on_frame = self._referee
         self.servos = self.firmware.servos
         prepare(self.firmware)
-        self.homing = SimpleNamespace(needed="")
+        self.homing = HomingRecord(None)
         self._thumb_range = thumb_range
         self.connect()
 

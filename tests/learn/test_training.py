@@ -36,6 +36,7 @@ from tests.support import (
     command,
     held,
     mirrored,
+    posix,
     refusal,
     run,
     run_ok,
@@ -270,6 +271,7 @@ def test_a_foreign_file_is_cloned_as_it_is_and_a_seed_repeats(obs):
     assert (Policy.load("a.pt")(obs) == Policy.load("b.pt")(obs)).all()
 
 
+@posix("signals to send to a process")
 def test_an_interrupted_run_leaves_the_earlier_checkpoint(trained):
     shutil.copy(trained / POLICY_PATH, POLICY_PATH)
     with started(command("train_teleop_bc", "--data", trained / DEMOS_PATH)) as training:

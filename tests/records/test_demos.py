@@ -1,9 +1,7 @@
 """Recordings last: through undo, crashes, full disks, rivals and recalibration."""
 
 import json
-import resource
 import shutil
-import signal
 import subprocess
 import sys
 import zipfile
@@ -23,7 +21,7 @@ from rig.policy import Policy
 from rig.records import demos
 from rig.records.recorder import Recorder
 from rig.vision.landmark_file import Landmarks
-from tests.support import BUNDLED, ROOT, refusal, run_ok
+from tests.support import BUNDLED, ROOT, files_up_to, refusal, run_ok
 
 COLLECT = ("collect_teleop", "--headless", "--source", bundled.RECORDING)
 
@@ -65,8 +63,8 @@ obs = landmarks.extract_features(np.load(bundled.RECORDING)["world"])
 recorder = Recorder(DEMOS_PATH, BUNDLED)
 record(recorder, obs[100:200])
 recorder.undo(50); record(recorder, obs[150:180])
-os.kill(os.getpid(), signal.SIGKILL)"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+os._exit(9)"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     with demos.journal_of(DEMOS_PATH).open("ab") as journal:
         journal.write(b"half a row")
     assert (stored()["obs"] == obs[:180]).all()
@@ -94,12 +92,21 @@ def test_a_full_disk_loses_nothing(earlier, obs, room_bytes, least):
         with Recorder(DEMOS_PATH, BUNDLED) as recorder:
             record(recorder, obs[:200])
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
-
-    assert "Cannot write" in refusal(*COLLECT, preexec_fn=limit)
+    assert "Cannot write" in refusal(*COLLECT, preexec_fn=files_up_to(room_bytes))
     assert len(stored()) >= least and (stored()[:100] == earlier).all()
     assert not list(Path("data").glob("*draft*"))
+
+
+def test_while_a_notebook_has_the_file_the_rows_wait_in_the_journal(earlier, holding_open):
+    with holding_open(DEMOS_PATH):
+        for runs in 1, 2:
+            output = run_ok(*COLLECT)
+            assert "open in another program" in output and "journal" in output
+            assert len(stored()) == 100 + 600 * runs and len(np.load(DEMOS_PATH)["obs"]) == 100
+    run_ok(*COLLECT)
+    saved = np.load(DEMOS_PATH)
+    assert np.bincount(saved["episode"]).tolist() == [100, 600, 600, 600]
+    assert len(saved["calibrations"]) == 4 and list(Path("data").glob("teleop*")) == [DEMOS_PATH]
 
 
 def test_a_second_collector_is_refused_and_the_first_goes_on(earlier, obs):

@@ -1,7 +1,5 @@
 """Logs that show the robot, and sending them again."""
 
-import os
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -87,10 +85,10 @@ def test_a_log_with_no_robot_of_any_release_replays_what_was_asked(hand, world):
 def test_a_crash_keeps_the_log(hand, world, whole_computer):
     with started(logging_to(hand, bundled.RECORDING)) as process:
         wait_for(lambda: JOURNAL.exists() and JOURNAL.stat().st_size > 40 * frame_log.ROW.itemsize)
-        for helper in psutil.Process(process.pid).children() * whole_computer:
+        for helper in psutil.Process(process.pid).children(recursive=True) * whole_computer:
             if "rig.records.log_rescue" in helper.cmdline():
                 helper.kill()
-        os.kill(process.pid, signal.SIGKILL)
+        process.kill()
         process.communicate()
     if whole_computer:
         with JOURNAL.open("ab") as journal:

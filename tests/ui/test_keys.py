@@ -5,7 +5,7 @@ import time
 import pytest
 
 from rig.ui import keys
-from tests.support import wait_for
+from tests.support import pseudo_terminal, wait_for
 
 SEQUENCES = ["[A", "OR", "OQ", "[5~", "[1;5D", "[[A", "[7$", "[15;2~", "q", "\x1b[B"]
 
@@ -16,7 +16,7 @@ def test_a_terminals_special_key_is_no_letter_and_hides_none(sequence):
 
 
 def test_a_sequence_split_between_two_reads_is_still_one_key(monkeypatch):
-    keyboard, terminal = os.openpty()
+    keyboard, terminal = pseudo_terminal()
     monkeypatch.setattr(sys, "stdin", open(terminal))  # noqa: SIM115
     monkeypatch.setattr(keys, "POLL_S", 0.5)
     pressed = []
@@ -26,6 +26,12 @@ def test_a_sequence_split_between_two_reads_is_still_one_key(monkeypatch):
             os.write(keyboard, part)
         wait_for(lambda: len(pressed) == 3)
     assert pressed == [" ", keys.SPECIAL, keys.ESCAPE]
+
+
+def test_the_null_device_is_no_terminal(monkeypatch):
+    with open(os.devnull) as nothing:
+        monkeypatch.setattr(sys, "stdin", nothing)
+        assert not keys.has_terminal()
 
 
 def test_the_windows_terminals_scan_codes_are_no_letters():

@@ -70,12 +70,12 @@ class Screen:
 @pytest.fixture
 def screen(x_server, monkeypatch, scratch):
     monkeypatch.setenv("DISPLAY", x_server)
+    monkeypatch.delenv("SDL_VIDEODRIVER")
     return Screen(x_server)
 
 
 def journalled():
-    journal = demos.journal_of(DEMOS_PATH)
-    return journal.stat().st_size // demos.ROW.itemsize if journal.exists() else 0
+    return len(demos.unsaved(DEMOS_PATH).rows)
 
 
 @pytest.mark.parametrize("script, quit_key", [("hand_mirror", "q"), ("teleop_bc_play", "alt+F4")])
@@ -109,6 +109,22 @@ def test_f_fills_the_screen_and_keys_still_work(screen, world):
         screen.wait_until("following")
         screen.press("f")
         wait_for(lambda: abs(banner_width() - min(width, height * WIDTH / HEIGHT)) < 2)
+        screen.press("q")
+
+
+@pytest.mark.parametrize("size", [(620, 250), (340, 440)])
+def test_a_resized_window_keeps_the_pictures_shape(screen, world, size):
+    def banner():
+        picture = np.asarray(ImageGrab.grab(xdisplay=screen.display))[..., ::-1]
+        is_banner = (picture == view.STATE_COLOURS["following"]).all(axis=2)
+        return is_banner.sum(axis=1).max()
+
+    with screen.running("hand_mirror", "--no-robot", "--source", held(world, FIST, 120)):
+        screen.wait_until("following")
+        resize = ["xdotool", "getactivewindow", "windowsize", *map(str, size)]
+        subprocess.run(resize, check=True)
+        scale = min(size[0] / WIDTH, size[1] / HEIGHT)
+        wait_for(lambda: abs(banner() - scale * WIDTH) < 2, every_s=0.1)
         screen.press("q")
 
 
@@ -230,6 +246,7 @@ def test_a_dead_x_server_costs_no_file(world, monkeypatch):
     flags = ("--calibrate", "--source", "moves.npz", "--log", "log.npz", "--record", "view.mp4")
     with x_session("640x480") as (display, server):
         monkeypatch.setenv("DISPLAY", display)
+        monkeypatch.delenv("SDL_VIDEODRIVER")
         screen = Screen(display)
         with started(command("hand_mirror", *flags)) as stage:
             screen.wait_until("following")

@@ -52,7 +52,8 @@ class Mjpeg(_Handler):
     scheme = "http"
 
     def serve(self):
-        if not any(AUTHORISED in line for line in self.request_lines()):
+        self.server.request = self.request_lines()
+        if not any(AUTHORISED in line for line in self.server.request):
             self.wfile.write(b"HTTP/1.0 " + DENIED + b"\r\n")
             return
         kind = b"Content-Type: multipart/x-mixed-replace; boundary=frame"

@@ -9,9 +9,9 @@ import pytest
 
 from config import DEMOS_PATH, UserError
 from rig.vision import camera, pacing
-from rig.vision.frame import Frame
+from rig.vision.frame import BLACK_PICTURE, Frame
 from rig.vision.setup import VisionSettings, open_source
-from tests.support import ROOT, started, wait_for
+from tests.support import ROOT, posix, started, wait_for
 
 
 class FakeCapture:
@@ -73,7 +73,7 @@ def test_a_slow_reader_gets_the_newest_frame(device, frames):
 
 def test_black_frames_a_hiccup_and_unplugging(device, frames, monkeypatch):
     for fault, value, problem in [
-        ("dark", True, camera.BLACK_PICTURE),
+        ("dark", True, BLACK_PICTURE),
         ("working", False, camera.NO_PICTURE),
         ("plugged", False, camera.NO_PICTURE),
     ]:
@@ -126,6 +126,7 @@ def test_a_paced_file_keeps_time_and_skips_what_is_already_old(monkeypatch):
         assert len(ages) >= least and min(ages) > -1e-9 and max(ages) <= 1 / 120 + 1e-9
 
 
+@posix("signals to send to a process")
 def test_a_recording_from_a_camera_survives_its_unplugging(curls):
     script = f"""
 import sys, time; sys.path.insert(0, {str(ROOT)!r}); import cv2, collect_teleop

@@ -11,7 +11,7 @@ from config import POLICY_PATH, UserError
 from rig import bundled
 from rig.vision import address, camera
 from rig.vision.setup import VisionSettings, open_source
-from tests.support import command, refusal, started, wait_for
+from tests.support import command, posix, refusal, started, wait_for
 from tests.vision.servers import Mjpeg, Rtsp, network_camera, number_of
 
 
@@ -21,7 +21,9 @@ def no_proxy(monkeypatch):
 
 
 @pytest.fixture(params=[Mjpeg, Rtsp])
-def server(request, ffmpeg):
+def server(request):
+    if request.param is Rtsp:
+        request.getfixturevalue("ffmpeg")
     with network_camera(request.param) as serving:
         yield serving
 
@@ -52,11 +54,18 @@ def test_a_stall_is_reported_and_it_reconnects(server, fault):
         assert max(next_number(frames), next_number(frames)) > last  # a decoder holds one back
 
 
+def test_our_options_reach_ffmpeg(monkeypatch):
+    monkeypatch.setattr(camera, "FFMPEG_OPTIONS", "user_agent;our options")
+    with network_camera(Mjpeg) as server, closing(open_source(server.url, VisionSettings())):
+        assert b"User-Agent: our options" in server.request
+
+
 def test_a_wrong_password_is_named_and_not_shown(server):
     message = refusal("hand_mirror", "--no-robot", "--source", server.url.replace("2%40", "3"))
     assert "password" in message and "127.0.0.1" in message and "hunter" not in message
 
 
+@posix("signals to send to a process")
 def test_a_stall_freezes_the_hand_and_no_output_holds_the_password(curls, hand):
     video = cv2.VideoCapture(str(curls))
     video.set(cv2.CAP_PROP_POS_FRAMES, 268)

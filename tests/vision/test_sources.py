@@ -16,7 +16,7 @@ from rig.vision.frame import BrokenSource, Frame
 from rig.vision.landmark_file import Landmarks
 from rig.vision.photos import Photos
 from rig.vision.video import Video
-from tests.support import run
+from tests.support import posix, run
 
 PATTERN = ("-f", "lavfi", "-i", "testsrc2=size=320x180:rate=30:duration=6")
 
@@ -78,6 +78,7 @@ def test_photos_sort_as_people_count_and_the_others_are_named(caplog):
         Photos(Path("img3.HEIC"))
 
 
+@posix("file names that are bytes")
 def test_file_names_that_are_not_utf_8(convert):
     folder = Path(os.fsdecode(b"caf\xe9"))
     folder.mkdir()
