@@ -17,8 +17,11 @@ test-lerobot: .venv/lerobot/ready
 	.venv/lerobot/bin/python -m pip install --quiet ./integrations/lerobot
 	cd integrations/lerobot/tests && ../../../.venv/lerobot/bin/python -m pytest
 
+# Wine is slow, so this leaves out the long tests that are only arithmetic. ARITHMETIC= runs them.
+ARITHMETIC ?= $(addprefix tests/,hand/test_board.py hand/test_driver.py hand/test_self_collision.py \
+	learn/test_training.py sim/test_twin.py vision/test_tracking.py)
 test-windows: .venv/ready
-	tools/wine.sh -m pytest --numprocesses 3 --dist worksteal
+	tools/wine.sh -m pytest --numprocesses 3 --dist worksteal $(addprefix --ignore=,$(ARITHMETIC))
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -219,7 +219,7 @@ class Lesson:
             prompt += "press Enter, then make your own version of it and hold it."
         else:
             angle = self.cue.joints[self._joint]
-            prompt += f"{config.JOINTS[self._joint]} is at {angle:.0f} degrees. Enter records."
+            prompt += f"{config.JOINT_NAMES[self._joint]} is at {angle:.0f} degrees. Enter records."
         gaps, touches = tip_gaps(self.cue.joints), touching(self.cue.joints)
         note = f"thumb to {config.CHANNELS[3 + gaps.argmin()]}: {gaps.min():.0f} mm"
         if touches.any():

@@ -12,6 +12,7 @@ BOTH = "both"  # in place of a side
 
 # The robot, in the SDK's seven-joint order.
 JOINTS = ("thumb_cmc_abd", "thumb_cmc_flex", "thumb_curl", "index", "middle", "ring", "little")
+JOINT_NAMES = ("thumb swing", "thumb spread", *CHANNELS[2:])  # the same, as messages name them
 N_JOINTS = len(JOINTS)  # and of actuators, which are in the same order
 JOINT_LIMITS_DEG = (100.0, 55.0, 90.0, 90.0, 90.0, 90.0, 90.0)
 

@@ -153,7 +153,7 @@ def measure_thumb(port: str | None, sim: bool) -> None:
         print("Probing the thumb for under a minute. Keep clear; any key stops it.")
         thumb_range = probe.measure(hand)
     profiles.save_thumb_range(hand.key, thumb_range)
-    for joint, (low, high) in zip(config.JOINTS, thumb_range, strict=False):
+    for joint, (low, high) in zip(config.JOINT_NAMES, thumb_range, strict=False):
         print(f"  {joint:15} {low:3.0f} to {high:3.0f} degrees")
     print(f"Saved the profile of {hand.key} in {profiles.profiles_path()}.")
     if warning := probe.warning(thumb_range):

@@ -1,5 +1,6 @@
 """Running the real commands, and reading what reached the emulator's port."""
 
+import ctypes
 import gc
 import importlib
 import io
@@ -32,6 +33,11 @@ BUNDLED = mapping.Calibration.load(config.BUNDLED_CALIBRATION_PATH)
 
 def posix(what):
     return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {what}")
+
+
+def not_under_wine(why):
+    is_wine = sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_version")
+    return pytest.mark.skipif(is_wine, reason=f"Wine {why}")
 
 
 def pseudo_terminal():

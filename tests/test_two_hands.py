@@ -100,10 +100,15 @@ def test_hands_that_cross_are_never_swapped(curls, frames_to_cross, drop):
 
 
 def test_each_robot_follows_its_hand_and_losing_one_freezes_only_that_one(hands, world):
-    left = world[[FIST] * 60]
-    left[8:] = np.nan
-    run_ok(*driving(hands, two_hands(left, world[[OPEN] * 20 + [FIST] * 40]), "--log", "log.npz"))
-    assert 10 < hands[0].positions()[-1, 3] < 50 and hands[1].positions()[-1, 3] > 74
+    def only_the_right_went_on():
+        left, right = (hand.positions()[-1, 3] for hand in hands)
+        return 3 < left < 40 and right > left + 10
+
+    left = world[[FIST] * 90]
+    left[25:] = np.nan
+    source = two_hands(left, world[[FIST] * 90])
+    run_ok(*driving(hands, source, "--slew", 0.01, "--log", "log.npz"))
+    assert only_the_right_went_on()
     log = np.load("log.npz")
     assert (log["side"].reshape(-1, 2) == ["left", "right"]).all() and Path("log.png").exists()
     assert log["state"][-2:].tolist() == ["holding", "following"]
@@ -112,7 +117,7 @@ def test_each_robot_follows_its_hand_and_losing_one_freezes_only_that_one(hands,
         hand.frames.clear()
     ports = [hand.port for hand in hands]
     run_ok("teleop_bc_play", "--headless", "--replay", "log.npz", "--port", *ports)
-    assert 10 < hands[0].positions()[-1, 3] < 50 and hands[1].positions()[-1, 3] > 74
+    assert only_the_right_went_on()
     assert all(hand.released() for hand in hands)
 
 

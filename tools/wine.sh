@@ -10,7 +10,7 @@ home=$root/.venv/wine
 site=$home/prefix/drive_c/venv/Lib/site-packages
 export WINEPREFIX=$home/prefix WINEDEBUG=-all LANG=C.UTF-8
 export WINEDLLOVERRIDES="ucrtbase=n,b" # Microsoft's, from Python's folder: NumPy needs more than Wine's has
-WINEDLLOVERRIDES+=";mscoree=;mshtml=;winedbg.exe=" # nothing may open a dialog and wait
+WINEDLLOVERRIDES+=";winealsa.drv=;mscoree=;mshtml=;winedbg.exe=" # nothing may open a dialog and wait
 export KMP_AFFINITY=disabled # torch would ask for NUMA nodes
 unset PYTHONPATH
 

@@ -65,7 +65,7 @@ class FirstArming:
         self._armed_s += dt
         if self._strained_s.max() < config.OVERCURRENT_S:
             return ""
-        joint = config.JOINTS[self._strained_s.argmax()]
+        joint = config.JOINT_NAMES[self._strained_s.argmax()]
         return f"This hand's {joint} strains as it opens, so it is jammed or has not been homed."
 
 

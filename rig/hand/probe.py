@@ -52,7 +52,7 @@ def warning(thumb_range: np.ndarray) -> str:
     """What to tell the user about a measured range; empty if it is good."""
     needed = np.max([poses.NAMED[name][THUMB] for name in poses.PINCHES], axis=0)
     short = thumb_range[:, 1] < needed - 2 * config.PROBE_MARGIN_DEG
-    joint = config.JOINTS[short.argmax()]
+    joint = config.JOINT_NAMES[short.argmax()]
     return f"{joint} stalls early, so some pinches will not close. {REHOME}" if short.any() else ""
 
 
@@ -68,7 +68,7 @@ def _check_at_rest(hand: Client) -> None:
     hand.move_to(REST)
     at_rest = np.median([_sample(hand, REST).currents for _ in range(3 * SAMPLES)], axis=0)
     if at_rest.max() > config.REST_MA:
-        name = config.JOINTS[at_rest.argmax()]
+        name = config.JOINT_NAMES[at_rest.argmax()]
         raise UserError(f"{name} draws {at_rest.max():.0f} mA with the hand open. {REHOME}")
 
 

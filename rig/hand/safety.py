@@ -68,10 +68,10 @@ class Safety:
             cause = "the servos' readings had frozen" if self.reason == FROZEN else self.reason
             return f"{cause.rstrip('.')}; it answers again now"
         if not self.reason and telemetry.temperatures.max() >= config.WARM_C:
-            servo = config.JOINTS[telemetry.temperatures.argmax()]
+            servo = config.JOINT_NAMES[telemetry.temperatures.argmax()]
             return f"the {servo} servo is getting hot: open your hand and let it rest"
         if not self.reason and self.gripping.any():
-            joints = ", ".join(itertools.compress(config.JOINTS, self.gripping))
+            joints = ", ".join(itertools.compress(config.JOINT_NAMES, self.gripping))
             return f"gripping with {joints}: the force is being limited"
         return self.reason
 
@@ -204,7 +204,7 @@ class Safety:
         hottest_c = telemetry.temperatures.max()
         self._cooling = hottest_c >= (config.WARM_C if self._cooling else config.HOT_C)
         if self._cooling and self.state is not State.HOT:
-            servo = config.JOINTS[telemetry.temperatures.argmax()]
+            servo = config.JOINT_NAMES[telemetry.temperatures.argmax()]
             remedy = f"let it cool below {config.WARM_C:.0f} °C"
             self.latch(State.HOT, f"{servo} reached {hottest_c:.0f} °C: {remedy}", now)
         if self.state not in ARMED:
@@ -213,6 +213,6 @@ class Safety:
         grip.watch(elapsed, self._motion.command, telemetry)
         if grip.strained_s.max() >= config.OVERCURRENT_S + config.OVERCURRENT_RELEASE_S:
             joint = grip.strained_s.argmax()
-            name, current = config.JOINTS[joint], telemetry.currents[joint]
+            name, current = config.JOINT_NAMES[joint], telemetry.currents[joint]
             remedy = "free it, or if nothing holds it, home the hand"
             self.latch(State.STALLED, f"{name} is stalled at {current:.0f} mA: {remedy}", now)

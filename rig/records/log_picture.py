@@ -36,7 +36,7 @@ def _draw(rows: np.ndarray) -> Any:
         angles, currents = grid.T[2 * number : 2 * number + 2]
         angles[0].set_title(f"{side} robot: degrees".strip().capitalize())
         currents[0].set_title("Current in mA; the guard's limit is dotted")
-        for joint, name in enumerate(config.JOINTS):
+        for joint, name in enumerate(config.JOINT_NAMES):
             for column, (label, colour, width) in ANGLES.items():
                 values = own[column][:, joint]
                 if column == "sent":

@@ -112,7 +112,7 @@ def test_the_first_arming_is_gentle_and_finds_a_servo_whose_zero_is_wrong(servo)
         bench.run(0.01, OPEN)
         most_ma = max(most_ma, bench.servos[servo].current_ma)
     assert most_ma < 2300 and not bench.pulling
-    assert config.JOINTS[servo] in bench.driver.status().message
+    assert config.JOINT_NAMES[servo] in bench.driver.status().message
     homes_and_then_drives(bench)
 
 

@@ -155,7 +155,7 @@ def test_gripping_backs_off_and_keeps_holding(servo, slew):
         assert bench.state is State.FOLLOWING
         assert bench.servos[servo].current_ma < config.OVERCURRENT_MA
     assert bench.servos[servo].position > 0.19 and bench.servos[servo].current_ma > 1500
-    assert f"gripping with {config.JOINTS[servo]}:" in bench.driver.status().message
+    assert f"gripping with {config.JOINT_NAMES[servo]}:" in bench.driver.status().message
     bench.mend()
     bench.run(1, OPEN)
     bench.run(1.5, grip)

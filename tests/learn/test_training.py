@@ -36,6 +36,7 @@ from tests.support import (
     command,
     held,
     mirrored,
+    not_under_wine,
     posix,
     refusal,
     run,
@@ -306,6 +307,7 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
         ({"poses": [{"name": "a", "action": [0], "examples": [], "rivals": []}]}, "action"),
     ],
 )
+@not_under_wine("corrupts its heap when torch raises an error in C++")
 def test_a_wrong_checkpoint_is_refused(trained, change, message):
     torch.save(torch.load(trained / POLICY_PATH, weights_only=True) | change, "odd.pt")
     with pytest.raises(UserError, match=message):
@@ -320,6 +322,7 @@ def fields_of(stored, path=()):
 
 
 @pytest.mark.parametrize("value", [None, "text", -1, [], {}, torch.zeros(2)], ids=repr)
+@not_under_wine("corrupts its heap when torch raises an error in C++")
 def test_a_checkpoint_with_any_field_edited_is_refused_or_drives(trained, value):
     original = torch.load(trained / POLICY_PATH, weights_only=True)
     for *parents, key in filter(None, fields_of(original)):

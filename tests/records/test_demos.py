@@ -1,5 +1,6 @@
 """Recordings last: through undo, crashes, full disks, rivals and recalibration."""
 
+import inspect
 import json
 import shutil
 import subprocess
@@ -58,7 +59,12 @@ def test_undo_never_touches_an_earlier_recording(earlier, obs):
 def test_kill_9_loses_nothing_and_doubles_nothing(earlier, obs):
     script = f"""
 import os, sys; sys.path.insert(0, {str(ROOT)!r})
-from tests.records.test_demos import *
+import numpy as np, landmarks, mapping
+from config import DEMOS_PATH
+from rig import bundled
+from rig.records.recorder import Recorder
+BUNDLED = mapping.Calibration.load(mapping.default_calibration_path())
+{inspect.getsource(record)}
 obs = landmarks.extract_features(np.load(bundled.RECORDING)["world"])
 recorder = Recorder(DEMOS_PATH, BUNDLED)
 record(recorder, obs[100:200])

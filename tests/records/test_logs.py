@@ -1,5 +1,6 @@
 """Logs that show the robot, and sending them again."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def replay(hand, *flags):
 
 @pytest.fixture
 def log(hand, world):
-    np.savez("fist.npz", world=world[np.r_[240:270, [270] * 30, 270:310]])
+    np.savez("fist.npz", world=world[np.r_[240:270, [270] * 40, 270:300]])
     with started(logging_to(hand, "fist.npz")) as process:
         assert process.wait() == 0
     return dict(np.load("log.npz"))
@@ -50,13 +51,14 @@ def test_with_no_robot_it_has_no_such_columns_and_no_picture(world):
     assert "sent" not in mirrored(held(world, FIST, 0.2)) and not Path("log.png").exists()
 
 
-def test_a_replay_sends_the_same_path_at_the_same_pace(log, hand):
+def test_a_replay_sends_the_same_path_at_the_same_times(log, hand):
     replay(hand, "log.npz", "--log", "again.npz")
     again = np.load("again.npz")
     assert hand.released() and np.isin(again["t"], log["t"]).all()
-    for joint in range(7):
-        first = np.interp(again["t"], log["t"], log["sent"][:, joint])
-        assert np.nanmean(abs(again["sent"][:, joint] - first)) < 4
+    first = log["sent"][np.searchsorted(log["t"], again["t"])]
+    followed = again["followed"]
+    assert again["wanted"][followed] == pytest.approx(first[followed], abs=0.01)
+    assert followed.mean() > 0.5 and hand.positions()[:, 3].max() > 60
     assert "would overwrite" in refusal(
         "teleop_bc_play", "--sim", "--replay", "log.npz", "--log", "log.npz"
     )
@@ -85,8 +87,9 @@ def test_a_log_with_no_robot_of_any_release_replays_what_was_asked(hand, world):
 def test_a_crash_keeps_the_log(hand, world, whole_computer):
     with started(logging_to(hand, bundled.RECORDING)) as process:
         wait_for(lambda: JOURNAL.exists() and JOURNAL.stat().st_size > 40 * frame_log.ROW.itemsize)
-        for helper in psutil.Process(process.pid).children(recursive=True) * whole_computer:
-            if "rig.records.log_rescue" in helper.cmdline():
+        helpers = psutil.Process(process.pid).children(recursive=True) * whole_computer
+        for helper in [h for h in helpers if "rig.records.log_rescue" in h.cmdline()]:
+            with suppress(psutil.NoSuchProcess):  # on Windows it ends with its launcher
                 helper.kill()
         process.kill()
         process.communicate()

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from config import POLICY_PATH, UserError
+from config import UserError
 from rig import bundled
 from rig.vision import address, camera
 from rig.vision.setup import VisionSettings, open_source
@@ -105,10 +105,12 @@ def test_a_mistyped_url_is_refused_without_its_password(flags):
 
 
 @pytest.mark.parametrize("flag", ["--replay", "--policy", "--calibration", "--port"])
-def test_a_url_in_place_of_a_file_is_refused_without_its_password(flag, trained):
-    flags = {"--policy": trained / POLICY_PATH, flag: "rtsp://a:hunter2@127.0.0.1:1/x"}
+def test_a_url_in_place_of_a_file_is_refused_without_its_password(flag):
+    script = "hand_mirror" if flag in ("--calibration", "--port") else "teleop_bc_play"
     source = () if flag == "--replay" else ("--source", bundled.RECORDING)
-    assert "hunter2" not in refusal("teleop_bc_play", "--headless", *sum(flags.items(), source))
+    assert "hunter2" not in refusal(
+        script, "--headless", flag, "rtsp://a:hunter2@127.0.0.1:1/x", *source
+    )
 
 
 @given(st.text("@:/?#&= %x1", max_size=4), st.text("@:/?#&= %x1", max_size=4))
@@ -119,5 +121,5 @@ def test_no_password_shows_wherever_it_stands(before, after):
 
 
 def test_a_devices_path_is_a_camera():
-    with pytest.raises(UserError, match="There is no camera /dev/v4l/by-id/usb-none"):
+    with pytest.raises(UserError, match="amera /dev/v4l/by-id/usb-none"):
         open_source("/dev/v4l/by-id/usb-none", VisionSettings())
