@@ -9,7 +9,7 @@ if not defined PYTHON set "PYTHON=py"
 rem .venv\ready is a copy of the requirements that were installed.
 copy /b /y requirements-core.txt+requirements.txt+pyproject.toml "%TEMP%\aero-requirements" >nul
 fc /b "%TEMP%\aero-requirements" .venv\ready >nul 2>nul
-if not errorlevel 1 goto run
+if not errorlevel 1 if exist .venv\ready goto run
 "%PYTHON%" -c "import sys; sys.exit(sys.version_info < (3, 11))"
 if errorlevel 1 goto no_python
 "%PYTHON%" -m venv .venv
