@@ -48,16 +48,18 @@ def main(inbox: Inbox, tell: Tell) -> None:
             pygame.display.init()
         if pygame.display.get_driver() in UNSEEN_DRIVERS:
             raise pygame.error("no display")
+        width, height = pygame.display.get_desktop_sizes()[0]
+        scale = min(DEFAULT_SCALE, _fitting_scale(width, SCREEN_SHARE * height))
+        size = round(scale * WIDTH), round(scale * HEIGHT)
+        window = pygame.Window(TITLE, size, resizable=True, hidden=True)
     except pygame.error as reason:
         tell(no_screen=str(reason))
         return
-    width, height = pygame.display.get_desktop_sizes()[0]
-    tell(scale=min(DEFAULT_SCALE, _fitting_scale(width, SCREEN_SHARE * height)))
+    tell(scale=scale)
     pictures: Latest[pygame.Surface] = Latest()
     threading.Thread(target=_receive, args=(inbox, pictures), daemon=True).start()
     picture = pictures.take()
-    assert picture is not None
-    window = pygame.Window(TITLE, picture.get_size(), resizable=True)
+    window.show()
     window.minimum_size = round(SCALES[0] * WIDTH), round(SCALES[0] * HEIGHT)
     is_full, told_at = False, 0.0
     while True:
