@@ -9,7 +9,7 @@ import socket
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 import serial
@@ -21,18 +21,7 @@ from rig.helpers import UserError, config
 READ_POLL_S = 0.002
 NETWORK_SCHEMES = ("socket://", "rfc2217://")
 
-
-class Port(Protocol):
-    rts: bool
-    dtr: bool
-    write_timeout: float | None
-
-    @property
-    def in_waiting(self) -> int: ...
-    def read(self, size: int, /) -> bytes: ...
-    def write(self, data: bytes, /) -> int | None: ...
-    def fileno(self) -> int: ...
-    def close(self) -> None: ...
+Port = serial.Serial
 
 
 @dataclass(frozen=True)
