@@ -5,6 +5,7 @@ TRACKER=mediapipe in the environment gives the same figures for stock MediaPipe.
 
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,28 @@ from rig.policy import Policy
 from rig.vision.photos import Photos
 
 THROWS = {"rock": [1, 1, 1, 1], "paper": [0, 0, 0, 0], "scissors": [0, 0, 1, 1]}
-TRACKER = os.environ.get("TRACKER", "litert")
+VISION = VisionSettings(tracker=os.environ.get("TRACKER", "litert"))
+FIRST_DIGIT_SET_ASIDE = 4900  # photo number
+
+
+def is_set_aside(path):
+    """These photos had no part in training the network, or in choosing anything."""
+    if path.parent.name == "six_views":
+        return zlib.crc32(path.stem.rpartition("_")[0].encode()) % 3 == 0
+    if path.parent.name in THROWS:
+        return int(path.stem) % 3 == 0
+    return int(path.stem.removeprefix("IMG_")) >= FIRST_DIGIT_SET_ASIDE
+
+
+def parts(folder):
+    """Each with a mask of the folder's photos."""
+    aside = np.array([is_set_aside(path) for path in Photos(folder).paths])
+    return {"tuned on": ~aside, "set aside": aside}
 
 
 def commands(source, hand=None, policy=None):
     """(N, 7) channels, NaN where the frame is not followed."""
-    with Operator(source, hand, policy=policy, vision=VisionSettings(tracker=TRACKER)) as operator:
+    with Operator(source, hand, policy=policy, vision=VISION) as operator:
         return np.array([s.channels if s.followed else s.channels * np.nan for s in operator])
 
 
@@ -41,17 +58,19 @@ def six_views(policy):
     shapes = np.array([path.stem.rpartition("_")[0] for path in Photos(footage("six_views")).paths])
     for name, controller in ("expert", None), ("policy", policy):
         channels = commands(footage("six_views"), "right", controller)
-        followed = np.isfinite(channels[:, 0])
-        share = view_share(channels[followed], shapes[followed])
-        print(
-            f"View share, {name}: {share.mean():.3f} {share.round(2)}; {followed.mean():.1%} "
-            f"followed; least standard deviation {np.nanstd(channels, axis=0).min():.2f}"
-        )
+        for part, photos in parts(footage("six_views")).items():
+            followed = photos & np.isfinite(channels[:, 0])
+            share = view_share(channels[followed], shapes[followed])
+            print(
+                f"View share, {name}, {part}: {share.mean():.3f} {share.round(2)}; "
+                f"{followed[photos].mean():.1%} of {photos.sum()} followed; "
+                f"least standard deviation {channels[followed].std(axis=0).min():.2f}"
+            )
 
 
 def stored_files():
     """Files of format 1 on the clip's palm-facing frames, against stock landmarks."""
-    with Operator(clip("curls_and_pinches"), vision=VisionSettings(tracker=TRACKER)) as operator:
+    with Operator(clip("curls_and_pinches"), vision=VISION) as operator:
         worlds = np.array([[s.world for s in operator], np.load(bundled.RECORDING)["world"]])[
             :, :491
         ]
@@ -74,18 +93,22 @@ def main():
         stage(folder, "train_teleop_bc")
         policy = folder / config.POLICY_PATH
         six_views(policy)
-        right = []
+        right = {}
         for throw, curled in THROWS.items():
-            fingers = commands(footage("from_behind", throw), policy=policy)[:, 3:]
-            right.extend(((fingers > 0.5) == curled).all(axis=1) & np.isfinite(fingers[:, 0]))
-        print(f"Throws from behind: {np.mean(right):.1%} right, of {len(right)}")
+            fingers = commands(folder := footage("from_behind", throw), policy=policy)[:, 3:]
+            is_right = ((fingers > 0.5) == curled).all(axis=1) & np.isfinite(fingers[:, 0])
+            for part, photos in parts(folder).items():
+                right.setdefault(part, []).extend(is_right[photos])
+        for part, results in right.items():
+            print(f"Throws from behind, {part}: {np.mean(results):.1%} right, of {len(results)}")
         apart = abs(commands(clip("desk_above")) - commands(clip("desk_side")))
         both = np.isfinite(apart[:, 0])
         apart = apart[both].mean(axis=0)
         print(f"Desk cameras: {apart.mean():.3f} apart {apart.round(2)}, on {both.sum()} frames")
         pointing = commands(footage("digits", "1"), policy=policy)
-        others = poses.to_joints(pointing[np.isfinite(pointing[:, 0])])[:, 4:]
-        print(f"A pointing hand's other fingers beyond 55 degrees: {(others > 55).mean():.1%}")
+        for part, photos in parts(footage("digits", "1")).items():
+            curled = poses.to_joints(pointing[photos & np.isfinite(pointing[:, 0])])[:, 4:] > 55
+            print(f"A pointing hand's other fingers beyond 55 degrees, {part}: {curled.mean():.1%}")
 
 
 if __name__ == "__main__":

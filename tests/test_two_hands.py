@@ -71,7 +71,7 @@ def test_each_hand_keeps_its_side_in_real_clips(footage, clip):
 def test_hands_that_cross_are_never_swapped(curls, frames_to_cross, drop):
     """An open right hand passes in front of a left one whose middle finger is curled."""
     video, cuts = cv2.VideoCapture(str(curls)), []
-    tracker = open_tracker("litert", None)
+    tracker = open_tracker("litert", None, stills=True)
     for number in 114, OPEN:
         video.set(cv2.CAP_PROP_POS_FRAMES, number)
         image = cv2.resize(video.read()[1], (640, 360))
@@ -80,7 +80,7 @@ def test_hands_that_cross_are_never_swapped(curls, frames_to_cross, drop):
         mask, middle = cv2.dilate(mask, np.ones((31, 31))), 320 - int(pixels[:, 0].mean())
         cuts.append([np.roll(picture, middle, axis=1) for picture in (image, mask)])
     cuts[0] = [picture[:, ::-1] for picture in cuts[0]]
-    hands = OperatorHands(tracker, ("left", "right"))
+    hands = OperatorHands(open_tracker("litert", None), ("left", "right"))
     shifts = np.r_[[180] * 8, np.linspace(180, -180, frames_to_cross), [-180] * 20].astype(int)
     guessed = 0
     for number, shift in enumerate(shifts):

@@ -48,7 +48,8 @@ def main() -> None:
     full, quick = LandmarkNetwork(hand, 1), LandmarkNetwork(hand, 1, quick=True)
     rows = []
     for photo, digit, image in pictures(Path(sys.argv[1])):
-        for palm in find_palms(image)[:1]:
+        whole = crop.Crop(complex(*image.shape[1::-1]) / 2, max(image.shape))
+        for palm in find_palms(image, whole, as_skin=False)[:1]:
             first = crop.around_palm(palm)
             seen, to_picture = full(image, first), first.to_picture(FULL_INPUT_PX)
             pixels = seen.points[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]

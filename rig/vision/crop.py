@@ -21,7 +21,7 @@ class Crop:
 
     centre: complex
     side: float
-    turn: complex  # of length 1: the direction of the crop's x axis
+    turn: complex = 1  # of length 1: the direction of the crop's x axis
 
     def to_picture(self, input_px: int) -> np.ndarray:
         """The 2x3 map from a network input's pixels to the picture's."""

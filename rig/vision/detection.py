@@ -7,7 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
+from rig.helpers import landmarks
+
 TURNED_WIDTH = 0.6  # of the row of knuckles in the picture, in palms; from the front, about 0.7
+HANGING_BELOW = 0.65  # of the picture's height
 COINCIDING = 0.2  # hand sizes between landmarks, on average; two hands that touch are 0.4 apart
 
 
@@ -22,6 +25,7 @@ class Detection:
     rightness: float  # probability that this is a right hand
     uncorrected: Callable[[], np.ndarray] | None = None  # works out MediaPipe's own `world`
     full_frames: int = 0  # how many of the next frames the tracker is to read at full size
+    is_gloved: bool = False  # it was found only once its colour was taken away
 
     @property
     def side(self) -> str:
@@ -31,6 +35,22 @@ class Detection:
     def size(self) -> float:
         """Diagonal of the box round the hand, in pixels."""
         return float(np.hypot(*np.ptp(self.pixels, axis=0)))
+
+    @property
+    def scale(self) -> float:
+        """Pixels for each metre, which no pose or view changes."""
+        return float(self.pixels.std(axis=0).sum() / self.world[:, :2].std(axis=0).sum())
+
+    @property
+    def downwardness(self) -> float:
+        """From -1, when it points up, to 1."""
+        dx, dy = self.pixels[landmarks.MIDDLE_MCP] - self.pixels[landmarks.WRIST]
+        return float(dy / max(math.hypot(dx, dy), 1e-6))
+
+    def hangs(self, height: int) -> bool:
+        """It points down, and is low in the picture, or so far away that a metre fits in it."""
+        is_low = self.pixels[landmarks.WRIST, 1] > HANGING_BELOW * height
+        return self.downwardness > 0.7 and bool(is_low or self.scale < height)
 
     @property
     def is_turned(self) -> bool:

@@ -13,6 +13,8 @@ PALM_INPUT_PX, FULL_INPUT_PX = 192, 224
 # just the middle of that crop, at the same scale, in half of the time.
 QUICK_INPUT_PX, QUICK_SHARE, QUICK_UP = 160, 0.74, 0.02
 DIM, MOST_GAIN = 130, 10  # the networks misread a dark picture, so it is brightened to this, of 255
+# They know only the colours of skin. This makes any BGR one of those, in RGB.
+AS_SKIN = np.outer((1.2, 0.92, 0.78), (0.45, 0.3, 0.25))
 MAX_HANDS = 3  # palms examined in one search
 SAME_PALM_OVERLAP = 0.3  # intersection over union
 
@@ -26,7 +28,7 @@ class _Network:
         self._input, self._size = self._runtime.tensor(index), size_px
         self._outputs = [output["index"] for output in self._runtime.get_output_details()]
 
-    def _run(self, image: np.ndarray, crop: Crop, border: int) -> list[np.ndarray]:
+    def _run(self, image: np.ndarray, crop: Crop, border: int, as_skin: bool) -> list[np.ndarray]:
         patch = cv2.warpAffine(
             image,
             crop.to_picture(self._size),
@@ -34,7 +36,7 @@ class _Network:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=border,
         )
-        rgb = cv2.cvtColor(patch, cv2.COLOR_BGR2RGB)
+        rgb = cv2.transform(patch, AS_SKIN) if as_skin else cv2.cvtColor(patch, cv2.COLOR_BGR2RGB)
         brightest = int(cv2.resize(rgb, (16, 16), interpolation=cv2.INTER_AREA).max())
         gain = min(max(DIM / max(brightest, 1), 1), MOST_GAIN)
         cv2.addWeighted(rgb, gain / 255, rgb, 0, 0, self._input()[0], cv2.CV_32F)
@@ -56,9 +58,9 @@ class LandmarkNetwork(_Network):
         super().__init__(weights, QUICK_INPUT_PX if quick else FULL_INPUT_PX, threads)
         self._quick = quick
 
-    def __call__(self, image: np.ndarray, crop: Crop) -> Estimate:
+    def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool = False) -> Estimate:
         seen = crop.scaled(QUICK_SHARE, QUICK_UP) if self._quick else crop
-        points, presence, rightness, world = self._run(image, seen, cv2.BORDER_REPLICATE)
+        points, presence, rightness, world = self._run(image, seen, cv2.BORDER_REPLICATE, as_skin)
         return Estimate(
             points.reshape(21, 3), presence.item(), rightness.item(), world.reshape(21, 3)
         )
@@ -74,12 +76,10 @@ class PalmNetwork(_Network):
             layers.append(cells.repeat(per_cell, axis=0))
         self._anchors = np.concatenate(layers)
 
-    def __call__(self, image: np.ndarray, zoom_out: float = 1.0) -> list[np.ndarray]:
+    def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool) -> list[np.ndarray]:
         """For each palm, (9, 2) pixels: its box's centre and size, then seven key points."""
-        height, width = image.shape[:2]
-        whole = Crop(complex(width, height) / 2, zoom_out * max(width, height), 1)
-        boxes, logits = self._run(image, whole, cv2.BORDER_CONSTANT)
-        to_picture, likely = whole.to_picture(PALM_INPUT_PX), logits[:, 0] > 0
+        boxes, logits = self._run(image, crop, cv2.BORDER_CONSTANT, as_skin)
+        to_picture, likely = crop.to_picture(PALM_INPUT_PX), logits[:, 0] > 0
         palms = boxes[likely].reshape(-1, 9, 2) + self._anchors[likely, None]
         palms = palms @ to_picture[:, :2].T + to_picture[:, 2]
         palms[:, 1] = boxes[likely, 2:4] * to_picture[0, 0]  # a size, not a position

@@ -5,54 +5,43 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rig.helpers import config, landmarks
+from rig.helpers import config, landmarks, mapping
 from rig.vision.detection import Detection, Tracker
 from rig.vision.frame import Frame, Observation
 from rig.vision.visibility import OVERLAPPING, overlap, why_not_visible
 
-# Each frame votes for a side, from -1 (surely left) to 1 (surely right).
-CONFIRMING_VOTES = 1.5  # before a new hand is followed
+# Each frame votes for a side, from -1 (surely left) to 1. This many confirm a hand, and settle it.
+CONFIRMING_VOTES, SURE_VOTES = 1.5, 8.0
 TRUSTED_VOTES = 3.0  # with fewer, the tracker takes longer over each frame to be sure
-SURE_VOTES = 8.0  # settle the side, and are the most that a hand can have
 CONFIRMING_S = 0.03  # that a new hand must last: one false detection must never arm the robot
-REMEMBERED_S = 2.0  # for which a hand keeps its votes after it was last seen
-SAME_PLACE = 1.0  # hand sizes
-# A tracked hand is dropped if it is this likely to be the other, when the two coincide or are near.
-DOUBT_AS_ONE, DOUBT_WHEN_NEAR = 0.1, 0.7
-POINTING_DOWN = 0.7  # cosine of the angle from straight down
-HANGING_BELOW = 0.65  # of the picture's height, for the wrist
-HANGING_PALM = 0.1  # of the picture's height: a palm this small is on a body, far from the camera
-# A search costs several frames of following. Each frame earns 1, so an empty room costs no more
-# than a hand, and the savings let us search every frame just after losing one.
-SEARCH_COST, COST_PER_HAND, MOST_SAVED = 2.5, 2.0, 40.0
+# A lost hand comes back within these metres of where it was: an arm can be raised or lowered
+# unseen, and other people stand to the side. Its size has then changed by this ratio at most.
+SIDEWAYS_M, UP_OR_DOWN_M, SIZE_RATIO = 0.28, 0.7, 1.5
+SCALE_RATE = 0.15  # for each frame
+OFFER_S, OPEN_DEG = 1.0, 35.0  # any other must be held up for this long, with no finger bent more
+EAGER_S = 2.0  # after a loss, a search is made in every frame; later, in every other
 
 NO_HAND = "hold a hand up to the camera"
 NOT_CONFIRMED = "hold your hand in view"
+NOT_OFFERED = "to take over, hold your hand up, open, for a second"
 SHOW_PALM = "show your palm"
 
 
-def _downwardness(hand: Detection) -> float:
-    dx, dy = hand.pixels[landmarks.MIDDLE_MCP] - hand.pixels[landmarks.WRIST]
-    return float(dy / max(math.hypot(dx, dy), 1e-6))
-
-
-def _hangs(hand: Detection, height: int) -> bool:
-    wrist, knuckle = hand.pixels[[landmarks.WRIST, landmarks.MIDDLE_MCP]]
-    is_low = wrist[1] > HANGING_BELOW * height
-    is_small = math.dist(wrist, knuckle) < HANGING_PALM * height
-    return _downwardness(hand) > POINTING_DOWN and bool(is_low or is_small)
+def _is_offered(hand: Detection) -> bool:
+    bends = mapping.raw_signals(landmarks.extract_features(hand.world, hand.side))[3:]
+    return hand.downwardness < 0 and bool(bends.max() < OPEN_DEG)
 
 
 class _Track:
     """One hand through time."""
 
     def __init__(self, hand: Detection, t: float) -> None:
-        self.votes, self.side = 0.0, hand.side
-        self.found_at, self.confirmed = t, False
-        self.update(hand, t)
+        self.votes, self.side, self.confirmed = 0.0, hand.side, False
+        self.found_at = self.open_since = t
+        self.update(hand)
 
-    def update(self, hand: Detection, t: float) -> None:
-        self.hand, self.seen_at = hand, t
+    def update(self, hand: Detection) -> None:
+        self.hand = hand
         self.votes = min(max(self.votes + 2 * hand.rightness - 1, -SURE_VOTES), SURE_VOTES)
         if abs(self.votes) > 1:  # more than one frame's worth
             self.side = "right" if self.votes > 0 else "left"
@@ -61,86 +50,92 @@ class _Track:
 class OperatorHand:
     """Picks one hand and keeps to it. Once its side is settled, the other is never followed."""
 
-    def __init__(self, tracker: Tracker | None, side: str | None) -> None:
-        self.side = side
+    def __init__(self, side: str | None) -> None:
+        self.side, self._given_side = side, side
+        self.track: _Track | None = None
         self.ignored = ""  # why a hand that was in view was passed over, the last time one was
-        self._tracker = tracker
-        self._side_is_given = side is not None
         self._shown_side = side or "right"  # of the last hand that was followed
         self._absence = NO_HAND
-        self._forget()
-
-    def _forget(self) -> None:
-        self.track: _Track | None = None
-        self._recent: list[_Track] = []  # followed or not
-        self.savings = MOST_SAVED
+        self._last: Detection | None = None  # the operator's hand
+        self._scale = 0.0  # its usual pixels for each metre
+        self.last_at = 0.0  # when it was followed
         self._validator = landmarks.PoseValidator()
 
-    def keep_up(self, frame: Frame) -> None:
+    @property
+    def is_found(self) -> bool:
+        return self.track is not None and (self.track.confirmed or self._could_be(self.track.hand))
+
+    def keep_up(self, frame: Frame, tracker: Tracker) -> None:
         if frame.still:  # photos have no past, and may be of different hands
-            self._forget()
-            self.side = self.side if self._side_is_given else None
-        self.savings = min(self.savings + 1, MOST_SAVED)
-        if frame.image is not None and self._tracker:
-            self.track = (
-                None if frame.problem else self._follow(self._tracker, frame.image, frame.t)
-            )
+            self.side = self._given_side
+        if frame.still or frame.problem or frame.image is None:
+            self.track = None
+            return
+        was_found = self.is_found
+        if track := self.track:
+            verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
+            hand = tracker.follow(frame.image, track.hand, self.side or track.side, verify)
+            self.track = track if hand and self._goes_on(track, hand, frame.t) else None
+        # For a while after a loss, also look where it was.
+        if self._last and not was_found and frame.t - self.last_at < OFFER_S:
+            hand = tracker.follow(frame.image, self._last, self._shown_side, verify=True)
+            if hand and hand.side == self._shown_side and self._could_be(hand):
+                self.track = _Track(hand, frame.t)
+
+    def choose(self, found: list[Detection], frame: Frame, height: int) -> None:
+        if self.side:
+            wanted = [hand for hand in found if hand.side == self.side]
+        else:
+            wanted = [hand for hand in found if frame.still or not hand.hangs(height)]
+        self._absence = NO_HAND
+        if found and not wanted:
+            self._pass_over()
+        best = max(wanted, key=self._claim, default=None)
+        if best and not (self.track and self._claim(self.track.hand)[:2] >= self._claim(best)[:2]):
+            self.track = _Track(best, frame.t)
 
     def observe(self, frame: Frame, covered: bool) -> Observation:
-        if frame.image is None or self._tracker is None:
+        if frame.image is None:
             return self._judge(frame, None, frame.side, frame.problem)
-        if frame.problem:
-            return Observation(frame.problem, self._shown_side)
         if (track := self.track) is None:
-            return Observation(self._absence, self._shown_side)
+            return Observation(frame.problem or self._absence, self._shown_side)
         problem = OVERLAPPING if covered else ""
         if not frame.still:
             problem = problem or why_not_visible(frame.image, track.hand.pixels)
-            problem = problem or ("" if track.confirmed else NOT_CONFIRMED)
-        side = self.side or track.side
-        return self._judge(frame, track.hand, side, problem)
+            if not track.confirmed:
+                problem = problem or (NOT_CONFIRMED if self.is_found else NOT_OFFERED)
+        return self._judge(frame, track.hand, self.side or track.side, problem)
 
-    def _follow(self, tracker: Tracker, image: np.ndarray, t: float) -> _Track | None:
-        if (track := self.track) is None:
-            return None
-        verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
+    def _could_be(self, hand: Detection) -> bool:
+        """Is it where the operator's hand could be, at about its size?"""
+        if self._last is None:
+            return True
+        x, y = (hand.pixels - self._last.pixels)[landmarks.MIDDLE_MCP] / self._scale
+        is_near = math.hypot(x / SIDEWAYS_M, y / UP_OR_DOWN_M) < 1
+        return is_near and 1 / SIZE_RATIO < hand.scale / self._scale < SIZE_RATIO
+
+    def _claim(self, hand: Detection) -> tuple[bool, bool, bool, float]:
+        could_be = self._could_be(hand)
+        return could_be, not could_be and _is_offered(hand), hand.downwardness < 0, hand.scale
+
+    def _goes_on(self, track: _Track, hand: Detection, t: float) -> bool:
         side = self.side or track.side
-        hand = tracker.follow(image, track.hand, side, verify)
-        if hand is None:
-            return None
-        track.update(hand, t)
+        track.update(hand)
         if abs(track.votes) == SURE_VOTES:
             self.side = self.side or track.side
         if self.side not in (None, track.side):
-            return None  # mislabelled, or the crop slid on to the other hand
-        is_sure = abs(track.votes) >= CONFIRMING_VOTES
-        track.confirmed |= is_sure and t - track.found_at >= CONFIRMING_S
+            return False  # mislabelled, or the crop slid on to the other hand
+        is_back = self._last is not None and (track.confirmed or self._could_be(hand))
+        if not track.confirmed:
+            track.open_since = track.open_since if _is_offered(hand) else t
+            is_sure = abs(track.votes) >= CONFIRMING_VOTES and t - track.found_at >= CONFIRMING_S
+            track.confirmed = is_sure and (self._could_be(hand) or t - track.open_since >= OFFER_S)
         track.confirmed &= side == track.side  # or its landmarks were read as the other hand's
-        return track
-
-    def choose(self, found: list[Detection], frame: Frame, height: int) -> _Track | None:
-        self._recent = [track for track in self._recent if frame.t - track.seen_at < REMEMBERED_S]
-        in_view = [self._track_of(hand, frame.t) for hand in found]
-        self.savings -= SEARCH_COST + COST_PER_HAND * len(in_view)
-        if self.side:
-            wanted = [track for track in in_view if track.side == track.hand.side == self.side]
-        else:
-            wanted = [t for t in in_view if frame.still or not _hangs(t.hand, height)]
-        self._absence = NO_HAND
-        if in_view and not wanted:
-            self._pass_over()
-        return min(wanted, key=lambda t: (_downwardness(t.hand) > 0, -t.hand.size), default=None)
-
-    def _track_of(self, hand: Detection, t: float) -> _Track:
-        """A hand that is found where one has just been keeps that one's votes."""
-        earlier = [track for track in self._recent if track.seen_at < t]
-        track = min(earlier, key=lambda track: hand.distance_to(track.hand), default=None)
-        if track is None or hand.distance_to(track.hand) > SAME_PLACE:
-            self._recent.append(_Track(hand, t))
-            return self._recent[-1]
-        track.found_at, track.confirmed = t, False
-        track.update(hand, t)
-        return track
+        if track.confirmed and (self._last or abs(track.votes) == SURE_VOTES):  # not a glimpse
+            # Averaged, as the last frames before a loss are the worst.
+            self._scale += (hand.scale - self._scale) * (SCALE_RATE if is_back else 1)
+            self._last, self.last_at = hand, t
+        return True
 
     def _pass_over(self) -> None:
         other = "left" if self.side == "right" else "right"
@@ -159,6 +154,8 @@ class OperatorHand:
         if self.side not in (None, side):
             self._pass_over()
             return Observation(self._absence, self._shown_side)
+        if frame.still:
+            self._validator = landmarks.PoseValidator()
         stock = hand.uncorrected if hand and hand.is_turned else None
         uncorrected = stock and (lambda: landmarks.extract_features(stock(), side))
         if not self._validator.accepts(obs, frame.t, uncorrected):
@@ -172,41 +169,37 @@ class OperatorHands:
     """One hand; or the left and the right, which share a tracker and are never confused."""
 
     def __init__(self, tracker: Tracker | None, sides: Sequence[str | None]) -> None:
-        self.hands = [OperatorHand(tracker, side) for side in sides]
-        self.tracker = tracker
+        self.tracker, self.hands = tracker, [OperatorHand(side) for side in sides]
+        self._frames = 0
         self._searched: Frame | None = None
 
     def see(self, frame: Frame) -> list[Observation]:
         """While one is in view, the other is left to `search`: that can wait for the commands."""
-        for hand in self.hands:
-            hand.keep_up(frame)
+        self._frames += 1
+        if self.tracker:
+            for hand in self.hands:
+                hand.keep_up(frame, self.tracker)
+        if not self._tracked():
+            self.search(frame)
         tracked = self._tracked()
         covered = len(tracked) == 2 and overlap(*(hand.pixels for hand in tracked))
-        if len(tracked) == 2:
-            self._keep_apart(*tracked)
-        if not tracked:
-            self.search(frame)
+        if covered:  # a crop can slide from one to the other. Such a hand is lost at once
+            for hand, seen in zip(self.hands, tracked, strict=True):
+                hand.track = hand.track if seen.side == hand.side else None
         return [hand.observe(frame.of(hand.side), covered) for hand in self.hands]
 
     def search(self, frame: Frame) -> None:
-        """For those that are lost, once a frame, if a search can be afforded."""
-        if self.tracker is None or frame.image is None or frame.problem or frame is self._searched:
+        """For those that are lost, once a frame at most."""
+        lost, known = [hand for hand in self.hands if not hand.is_found], self._tracked()
+        is_due = frame.still or self._frames % 2 or any(frame.t < h.last_at + EAGER_S for h in lost)
+        if not is_due or frame is self._searched:
             return
-        lost = [hand for hand in self.hands if not hand.track]
-        if lost and all(hand.savings >= SEARCH_COST for hand in lost):
-            self._searched, known = frame, self._tracked()
+        self._searched = frame
+        if lost and self.tracker and frame.image is not None and not frame.problem:
             found = self.tracker.search(frame.image, known)
             found = [new for new in found if not any(map(new.coincides_with, known))]
             for hand in lost:
-                hand.track = hand.choose(found, frame, len(frame.image))
+                hand.choose(found, frame, len(frame.image))
 
     def _tracked(self) -> list[Detection]:
         return [hand.track.hand for hand in self.hands if hand.track]
-
-    def _keep_apart(self, left: Detection, right: Detection) -> None:
-        """Where hands meet, a crop can slide from one to the other. Such a hand is lost at once."""
-        if left.distance_to(right) < SAME_PLACE:
-            most = DOUBT_AS_ONE if left.coincides_with(right) else DOUBT_WHEN_NEAR
-            for hand, doubt in zip(self.hands, (left.rightness, 1 - right.rightness), strict=True):
-                if doubt > most:
-                    hand.track = None

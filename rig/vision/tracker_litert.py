@@ -1,9 +1,11 @@
 """The default tracker: MediaPipe's networks on LiteRT, with corrected landmarks."""
 
+import itertools
 import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -23,7 +25,9 @@ FULL_FRAMES = 5  # ... and keeps this many more frames, in which the quick one w
 THUMB_ACROSS = 0.85  # palms from the thumb's tip to the little finger's knuckle, at most
 STRAIGHT = 1.5  # times as far from the wrist as its knuckle, for a fingertip
 PHOTO_PASSES = 2  # to let the crop settle, as it does over the first frames of a video
-PHOTO_ZOOM_OUT = 1.5  # for a second search, if the hand fills too much of a photo to be found
+ZOOM_OUT = 1.5  # the detector misses a hand that fills the picture
+SMALLEST_TILE_PX = 420
+TILE = 0.42  # of its long side: and it misses a far hand in the whole of it
 
 
 class LiteRTTracker:
@@ -34,42 +38,49 @@ class LiteRTTracker:
         self._full = LandmarkNetwork(hand, threads)
         self._quick = LandmarkNetwork(hand, threads, quick=True)
         self._correction = Correction()
-        self._stills = stills
+        self._stills, self._searches = stills, 0
 
     def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
-        hands = self._search(image, 1.0, known)
-        if self._stills:
-            hands = hands or self._search(image, PHOTO_ZOOM_OUT, known)
-            hands = [self._settled(image, hand) for hand in hands]
-        return hands
+        """In a video, each search takes one look, and they take turns. A photo gets them all."""
+        looks = _looks(*image.shape[:2])
+        if not self._stills:
+            looks, self._searches = [looks[self._searches % len(looks)]], self._searches + 1
+        for where, as_skin in dict.fromkeys(looks):
+            palms = self._palms(image, where, as_skin)
+            crops = [crop.around_palm(p) for p in palms if not any(_is_of(p, h) for h in known)]
+            if hands := [hand for c in crops if (hand := self._found(image, c, as_skin))]:
+                return [self._settled(image, hand) for hand in hands] if self._stills else hands
+        return []
 
     def follow(
         self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
     ) -> Detection | None:
-        where = crop.around_landmarks(previous.pixels)
+        where, as_skin = crop.around_landmarks(previous.pixels), previous.is_gloved
         if verify or previous.full_frames:
-            return self._by_full(image, where, side, max(previous.full_frames - 1, 0))
-        return self._by_quick(image, where, side) or self._by_full(image, where, side, FULL_FRAMES)
+            return self._by_full(image, where, as_skin, side, max(previous.full_frames - 1, 0))
+        quick = self._by_quick(image, where, as_skin, side)
+        return quick or self._by_full(image, where, as_skin, side, FULL_FRAMES)
 
     def close(self) -> None:
         """Nothing to free: the interpreters go with the object."""
 
-    def _search(
-        self, image: np.ndarray, zoom_out: float, known: Sequence[Detection]
-    ) -> list[Detection]:
-        palms = [p for p in self._palms(image, zoom_out) if not any(_is_of(p, h) for h in known)]
-        return [hand for palm in palms if (hand := self._by_full(image, crop.around_palm(palm)))]
+    def _found(self, image: np.ndarray, where: Crop, as_skin: bool) -> Detection | None:
+        """A bare hand is read better in its own colours, whichever look has found it."""
+        is_gloved = as_skin and self._full(image, where).presence < SURE_PRESENCE
+        return self._by_full(image, where, is_gloved)
 
     def _settled(self, photo: np.ndarray, hand: Detection) -> Detection:
         for _ in range(PHOTO_PASSES):
-            hand = self._by_full(photo, crop.around_landmarks(hand.pixels)) or hand
+            hand = self._by_full(photo, crop.around_landmarks(hand.pixels), hand.is_gloved) or hand
         # Read as in a video, so that a photo gives the same command.
-        quick = self._by_quick(photo, crop.around_landmarks(hand.pixels), hand.side)
+        quick = self._by_quick(photo, crop.around_landmarks(hand.pixels), hand.is_gloved, hand.side)
         return replace(quick, pixels=hand.pixels, rightness=hand.rightness) if quick else hand
 
-    def _by_quick(self, image: np.ndarray, where: Crop, side: str) -> Detection | None:
+    def _by_quick(
+        self, image: np.ndarray, where: Crop, as_skin: bool, side: str
+    ) -> Detection | None:
         """None if it cannot be trusted. When it doubts the hand, its pose is wrong too."""
-        estimate = self._quick(image, where)
+        estimate = self._quick(image, where, as_skin)
         if estimate.presence < SURE_PRESENCE:
             return None
         world = self._correction(estimate.points, side)
@@ -79,14 +90,20 @@ class LiteRTTracker:
             _in_picture_axes(world, where),
             _pixels(self._correction.as_full_size(estimate.points), where),
             estimate.rightness,
-            lambda: self._full(image, where).world,
+            lambda: self._full(image, where, as_skin).world,
+            is_gloved=as_skin,
         )
 
     def _by_full(
-        self, image: np.ndarray, where: Crop, side: str | None = None, full_frames: int = 0
+        self,
+        image: np.ndarray,
+        where: Crop,
+        as_skin: bool,
+        side: str | None = None,
+        full_frames: int = 0,
     ) -> Detection | None:
         """The full-size network is the better judge of whether there is a hand, and of which."""
-        estimate = self._full(image, where)
+        estimate = self._full(image, where, as_skin)
         if estimate.presence < MIN_PRESENCE:
             return None
         points = self._correction.as_quick(estimate.points)
@@ -97,7 +114,19 @@ class LiteRTTracker:
             estimate.rightness,
             lambda: estimate.world,
             full_frames,
+            as_skin,
         )
+
+
+@cache
+def _looks(height: int, width: int) -> list[tuple[Crop, bool]]:
+    """Where to look, and whether for a glove. Every other look is an ordinary one."""
+    whole = Crop(complex(width, height) / 2, long_side := max(width, height))
+    side = min(max(TILE * long_side, SMALLEST_TILE_PX), long_side)
+    xs, ys = (np.linspace(side / 2, n - side / 2, round(n / side + 0.9)) for n in (width, height))
+    tiles = [(Crop(complex(x, y), side), False) for y, x in itertools.product(ys, xs)]
+    others = [(whole, True), (replace(whole, side=ZOOM_OUT * long_side), False), *tiles]
+    return [look for other in others for look in ((whole, False), other)]
 
 
 def _is_of(palm: np.ndarray, hand: Detection) -> bool:

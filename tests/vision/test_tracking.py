@@ -77,7 +77,7 @@ def test_the_correction_turns_with_the_picture_and_mirrors_with_the_hand(world, 
 
 
 def test_the_two_networks_give_the_same_command(curls):
-    tracker, differences = open_tracker("litert", None), []
+    tracker, differences = open_tracker("litert", None, stills=True), []
     for frame in itertools.islice(Video(curls), 0, 490, 20):
         hand = tracker.follow(frame.image, tracker.search(frame.image)[0], "right", verify=True)
         both = [
