@@ -81,8 +81,11 @@ def video(name, frames):
 
 
 def main():
-    report("Curls and pinches, which was trained on", [(video("curls_and_pinches", 490), 0)])
-    report("A still palm, which was not", [(video("still_palm", 200), 0)])
+    report(
+        "Curls and pinches, which the correction was trained on",
+        [(video("curls_and_pinches", 490), 0)],
+    )
+    report("A still palm, which it was not", [(video("still_palm", 200), 0)])
     for name, folders in (
         ("Digits", footage("digits").iterdir()),
         ("Throws", footage("from_behind").iterdir()),

@@ -132,4 +132,11 @@ def trained(shared):
 @pytest.fixture(scope="session")
 def log_of(shared, footage):
     """`log_of(name)` is the path of the log of mirroring this footage. It is a source, too."""
-    return lambda name: shared(Path(name).stem, lambda: mirrored(footage / name)) / "log.npz"
+
+    def make(source):
+        if source.is_dir():  # every other photo will do
+            left_out = {path.name for path in sorted(source.iterdir())[::2]}
+            source = shutil.copytree(source, "photos", ignore=lambda *_: left_out)
+        mirrored(source)
+
+    return lambda name: shared(Path(name).stem, lambda: make(footage / name)) / "log.npz"

@@ -13,10 +13,16 @@ PALM_INPUT_PX, FULL_INPUT_PX = 192, 224
 # just the middle of that crop, at the same scale, in half of the time.
 QUICK_INPUT_PX, QUICK_SHARE, QUICK_UP = 160, 0.74, 0.02
 DIM, MOST_GAIN = 130, 10  # the networks misread a dark picture, so it is brightened to this, of 255
-# They know only the colours of skin. This makes any BGR one of those, in RGB.
-AS_SKIN = np.outer((1.2, 0.92, 0.78), (0.45, 0.3, 0.25))
+SKIN_HUE = 10  # of 180
 MAX_HANDS = 3  # palms examined in one search
 SAME_PALM_OVERLAP = 0.3  # intersection over union
+
+
+def _in_skin_tones(patch: np.ndarray) -> np.ndarray:
+    """BGR -> RGB in which a glove of any colour looks like a hand, which is all that they know."""
+    hsv = cv2.cvtColor(patch, cv2.COLOR_BGR2HSV)
+    hsv[..., 0], hsv[..., 1] = SKIN_HUE, hsv[..., 1] // 2
+    return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)
 
 
 class _Network:
@@ -36,7 +42,7 @@ class _Network:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=border,
         )
-        rgb = cv2.transform(patch, AS_SKIN) if as_skin else cv2.cvtColor(patch, cv2.COLOR_BGR2RGB)
+        rgb = _in_skin_tones(patch) if as_skin else cv2.cvtColor(patch, cv2.COLOR_BGR2RGB)
         brightest = int(cv2.resize(rgb, (16, 16), interpolation=cv2.INTER_AREA).max())
         gain = min(max(DIM / max(brightest, 1), 1), MOST_GAIN)
         cv2.addWeighted(rgb, gain / 255, rgb, 0, 0, self._input()[0], cv2.CV_32F)

@@ -19,7 +19,7 @@ CONFIRMING_S = 0.03  # that a new hand must last: one false detection must never
 SIDEWAYS_M, UP_OR_DOWN_M, SIZE_RATIO = 0.28, 0.7, 1.5
 SCALE_RATE = 0.15  # for each frame
 OFFER_S, OPEN_DEG = 1.0, 35.0  # any other must be held up for this long, with no finger bent more
-EAGER_S = 2.0  # after a loss, a search is made in every frame; later, in every other
+EAGER_S, IDLE_EVERY = 1.0, 4  # after a loss, it searches in each frame; later, in one of this many
 
 NO_HAND = "hold a hand up to the camera"
 NOT_CONFIRMED = "hold your hand in view"
@@ -191,8 +191,8 @@ class OperatorHands:
     def search(self, frame: Frame) -> None:
         """For those that are lost, once a frame at most."""
         lost, known = [hand for hand in self.hands if not hand.is_found], self._tracked()
-        is_due = frame.still or self._frames % 2 or any(frame.t < h.last_at + EAGER_S for h in lost)
-        if not is_due or frame is self._searched:
+        is_eager = frame.still or any(frame.t < hand.last_at + EAGER_S for hand in lost)
+        if frame is self._searched or (self._frames % IDLE_EVERY and not is_eager):
             return
         self._searched = frame
         if lost and self.tracker and frame.image is not None and not frame.problem:

@@ -26,8 +26,7 @@ THUMB_ACROSS = 0.85  # palms from the thumb's tip to the little finger's knuckle
 STRAIGHT = 1.5  # times as far from the wrist as its knuckle, for a fingertip
 PHOTO_PASSES = 2  # to let the crop settle, as it does over the first frames of a video
 ZOOM_OUT = 1.5  # the detector misses a hand that fills the picture
-SMALLEST_TILE_PX = 420
-TILE = 0.42  # of its long side: and it misses a far hand in the whole of it
+TILE, SMALLEST_TILE_PX = 0.28, 340  # of its long side: and it misses a far one in the whole of it
 
 
 class LiteRTTracker:
@@ -41,11 +40,11 @@ class LiteRTTracker:
         self._stills, self._searches = stills, 0
 
     def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
-        """In a video, each search takes one look, and they take turns. A photo gets them all."""
-        looks = _looks(*image.shape[:2])
+        """If the first look finds nothing, a photo gets all the others, and a video the next."""
+        first, *others = _looks(*image.shape[:2])
         if not self._stills:
-            looks, self._searches = [looks[self._searches % len(looks)]], self._searches + 1
-        for where, as_skin in dict.fromkeys(looks):
+            others, self._searches = [others[self._searches % len(others)]], self._searches + 1
+        for where, as_skin in first, *others:
             palms = self._palms(image, where, as_skin)
             crops = [crop.around_palm(p) for p in palms if not any(_is_of(p, h) for h in known)]
             if hands := [hand for c in crops if (hand := self._found(image, c, as_skin))]:
@@ -120,13 +119,19 @@ class LiteRTTracker:
 
 @cache
 def _looks(height: int, width: int) -> list[tuple[Crop, bool]]:
-    """Where to look, and whether for a glove. Every other look is an ordinary one."""
+    """Where to look, and whether for a glove. First at the whole picture, as it is."""
     whole = Crop(complex(width, height) / 2, long_side := max(width, height))
     side = min(max(TILE * long_side, SMALLEST_TILE_PX), long_side)
-    xs, ys = (np.linspace(side / 2, n - side / 2, round(n / side + 0.9)) for n in (width, height))
+    xs, ys = (
+        np.linspace(side / 2, n - side / 2, math.ceil(n / side + 0.1)) for n in (width, height)
+    )
     tiles = [(Crop(complex(x, y), side), False) for y, x in itertools.product(ys, xs)]
-    others = [(whole, True), (replace(whole, side=ZOOM_OUT * long_side), False), *tiles]
-    return [look for other in others for look in ((whole, False), other)]
+    return [
+        (whole, False),
+        (whole, True),
+        *tiles,
+        (replace(whole, side=ZOOM_OUT * long_side), False),
+    ]
 
 
 def _is_of(palm: np.ndarray, hand: Detection) -> bool:

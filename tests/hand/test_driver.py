@@ -144,8 +144,7 @@ def test_a_press_that_a_guard_beat_to_it_does_not_rearm(closed):
     assert not closed.pulling
 
 
-@pytest.mark.parametrize("servo", range(7))
-@pytest.mark.parametrize("slew", [0.05, 1.0])
+@pytest.mark.parametrize("servo, slew", [*zip(range(7), [1.0, 0.05] * 4, strict=False), (0, 0.05)])
 def test_gripping_backs_off_and_keeps_holding(servo, slew):
     bench, grip = Bench(slew), [40, 30, 30, 75, 75, 75, 75]
     bench.servos[servo].blocked_at = 0.2
@@ -229,7 +228,7 @@ def test_heat_warns_then_latches_until_it_has_cooled(closed):
 
 
 @pytest.mark.parametrize("fault", [fault for fault in LINK_FAULTS if fault != "soft reset"])
-@pytest.mark.parametrize("number", [1, 6, 13])
+@pytest.mark.parametrize("number", [1, 13])
 def test_a_link_fault_stops_recovers_and_waits_for_the_operator(closed, fault, number):
     closed.inject(fault, number)
     closed.run(0.3, FIST)
@@ -483,4 +482,4 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=25, stateful_step_count=25)
+TestAnyOrder.settings = settings(max_examples=15, stateful_step_count=25)

@@ -147,10 +147,10 @@ def test_rock_paper_scissors_from_behind_are_recognised_and_cost_no_pinch(log_of
     unseen = {}
     for name in "rock", "paper", "scissors":
         world = np.load(log_of(f"from_behind/{name}"))["world"]
-        np.savez("take.npz", world=world[:80], still=np.ones(80, bool))
+        np.savez("take.npz", world=world[:45], still=np.ones(45, bool))
         run_ok("collect_teleop", "--headless", "--source", "take.npz", "--teach", name)
         np.savez(
-            unseen.setdefault(name, f"{name}.npz"), world=world[80:], still=[True] * len(world[80:])
+            unseen.setdefault(name, f"{name}.npz"), world=world[45:], still=[True] * len(world[45:])
         )
     run_ok("train_teleop_bc", "--epochs", 20)
     policy, people = Policy.load(POLICY_PATH), bundled.people()

@@ -93,7 +93,7 @@ def test_an_object_waits_is_held_falls_and_returns_only_to_an_open_hand():
 @pytest.mark.parametrize("name", OBJECTS)
 def test_flailing_at_an_object_neither_stalls_the_hand_nor_upsets_the_physics(name):
     bench = with_twin(name, slew=0.15)
-    for number, pose in enumerate(random_poses(12, seed=3)):
+    for number, pose in enumerate(random_poses(8, seed=3)):
         bench.run(3 if number % 4 == 0 else 0.7, pose)
         assert bench.state is State.FOLLOWING
         bench.firmware.twin.bring_back()

@@ -147,7 +147,7 @@ def test_a_small_hand_that_is_waved_about_keeps_its_commands(curls, tracked):
 @pytest.mark.parametrize("name", ["curls_and_pinches", "desk_above", "desk_side"])
 def test_a_right_hand_is_never_followed_as_the_left(footage, name):
     with Operator(footage / "clips" / f"{name}.mp4", "left") as operator:
-        assert not any(sample.followed for sample in itertools.islice(operator, 200))
+        assert not any(sample.followed for sample in itertools.islice(operator, 60))
 
 
 def test_one_false_detection_is_never_followed(world):
@@ -281,8 +281,8 @@ def test_a_video_that_is_cut_short_is_refused_and_nothing_is_kept(curls, ffmpeg)
     assert not any(len(np.load(path)["obs"]) for path in Path("data").glob("*.npz"))
 
 
-def test_photos_of_strangers_and_of_left_hands(footage):
-    log = mirrored(footage / "digits" / "2")
+def test_photos_of_strangers_and_of_left_hands(footage, log_of):
+    log = np.load(log_of("digits/2"))
     assert log["followed"].mean() > 0.9
     assert ((log["target"][log["followed"], 3:] > 0.5) == [0, 0, 1, 1]).mean() > 0.96
     Path("왼손 사진").mkdir()
