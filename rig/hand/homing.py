@@ -60,7 +60,9 @@ class FirstArming:
         return self._armed_s >= config.GENTLE_S and not self._strained_s.any()
 
     def problem(self, sent: np.ndarray, telemetry: Telemetry, dt: float) -> str:
-        opens = (telemetry.joints > sent + config.ENTRY_STEP_DEG) | (sent < NEAR_OPEN_DEG)
+        is_open = sent < NEAR_OPEN_DEG
+        is_open[:3] = is_open[:3].all()  # a thumb that lies across the palm may be gripping
+        opens = is_open | (telemetry.joints > sent + config.ENTRY_STEP_DEG)
         self._strained_s = (self._strained_s + dt) * (opens & (telemetry.currents > STRAINED_MA))
         self._armed_s += dt
         if self._strained_s.max() < config.OVERCURRENT_S:

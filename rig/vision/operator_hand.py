@@ -16,10 +16,10 @@ TRUSTED_VOTES = 3.0  # with fewer, the tracker takes longer over each frame to b
 CONFIRMING_S = 0.03  # that a new hand must last: one false detection must never arm the robot
 # A lost hand comes back within these metres of where it was: an arm can be raised or lowered
 # unseen, and other people stand to the side. Its size has then changed by this ratio at most.
-SIDEWAYS_M, UP_OR_DOWN_M, SIZE_RATIO = 0.28, 0.7, 1.5
+SIDEWAYS_M, UP_OR_DOWN_M, SIZE_RATIO = 0.28, 0.9, 1.5
 SCALE_RATE = 0.15  # for each frame
 OFFER_S, OPEN_DEG = 1.0, 35.0  # any other must be held up for this long, with no finger bent more
-EAGER_S, IDLE_EVERY = 1.0, 4  # after a loss, it searches in each frame; later, in one of this many
+EAGER_S, IDLE_EVERY = 1.0, 3  # it searches in each frame after any hand was seen; later, less often
 
 NO_HAND = "hold a hand up to the camera"
 NOT_CONFIRMED = "hold your hand in view"
@@ -58,7 +58,7 @@ class OperatorHand:
         self._absence = NO_HAND
         self._last: Detection | None = None  # the operator's hand
         self._scale = 0.0  # its usual pixels for each metre
-        self.last_at = 0.0  # when it was followed
+        self._last_at = self.seen_at = 0.0  # when that was followed, and when any hand was seen
         self._validator = landmarks.PoseValidator()
 
     @property
@@ -73,11 +73,12 @@ class OperatorHand:
             return
         was_found = self.is_found
         if track := self.track:
+            self.seen_at = frame.t
             verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
             hand = tracker.follow(frame.image, track.hand, self.side or track.side, verify)
             self.track = track if hand and self._goes_on(track, hand, frame.t) else None
         # For a while after a loss, also look where it was.
-        if self._last and not was_found and frame.t - self.last_at < OFFER_S:
+        if self._last and not was_found and frame.t - self._last_at < OFFER_S:
             hand = tracker.follow(frame.image, self._last, self._shown_side, verify=True)
             if hand and hand.side == self._shown_side and self._could_be(hand):
                 self.track = _Track(hand, frame.t)
@@ -89,6 +90,7 @@ class OperatorHand:
             wanted = [hand for hand in found if frame.still or not hand.hangs(height)]
         self._absence = NO_HAND
         if found and not wanted:
+            self.seen_at = frame.t
             self._pass_over()
         best = max(wanted, key=self._claim, default=None)
         if best and not (self.track and self._claim(self.track.hand)[:2] >= self._claim(best)[:2]):
@@ -104,7 +106,15 @@ class OperatorHand:
             problem = problem or why_not_visible(frame.image, track.hand.pixels)
             if not track.confirmed:
                 problem = problem or (NOT_CONFIRMED if self.is_found else NOT_OFFERED)
+            elif not problem and (self._last or abs(track.votes) == SURE_VOTES):  # not a glimpse
+                self._remember(track.hand, frame.t)
         return self._judge(frame, track.hand, self.side or track.side, problem)
+
+    def _remember(self, hand: Detection, t: float) -> None:
+        """Its scale is averaged, as the last frames before a loss are the worst."""
+        rate = SCALE_RATE if self._last and self._could_be(hand) else 1
+        self._scale += rate * (hand.scale - self._scale)
+        self._last, self._last_at = hand, t
 
     def _could_be(self, hand: Detection) -> bool:
         """Is it where the operator's hand could be, at about its size?"""
@@ -125,16 +135,11 @@ class OperatorHand:
             self.side = self.side or track.side
         if self.side not in (None, track.side):
             return False  # mislabelled, or the crop slid on to the other hand
-        is_back = self._last is not None and (track.confirmed or self._could_be(hand))
         if not track.confirmed:
             track.open_since = track.open_since if _is_offered(hand) else t
             is_sure = abs(track.votes) >= CONFIRMING_VOTES and t - track.found_at >= CONFIRMING_S
             track.confirmed = is_sure and (self._could_be(hand) or t - track.open_since >= OFFER_S)
         track.confirmed &= side == track.side  # or its landmarks were read as the other hand's
-        if track.confirmed and (self._last or abs(track.votes) == SURE_VOTES):  # not a glimpse
-            # Averaged, as the last frames before a loss are the worst.
-            self._scale += (hand.scale - self._scale) * (SCALE_RATE if is_back else 1)
-            self._last, self.last_at = hand, t
         return True
 
     def _pass_over(self) -> None:
@@ -191,7 +196,7 @@ class OperatorHands:
     def search(self, frame: Frame) -> None:
         """For those that are lost, once a frame at most."""
         lost, known = [hand for hand in self.hands if not hand.is_found], self._tracked()
-        is_eager = frame.still or any(frame.t < hand.last_at + EAGER_S for hand in lost)
+        is_eager = frame.still or any(frame.t < hand.seen_at + EAGER_S for hand in lost)
         if frame is self._searched or (self._frames % IDLE_EVERY and not is_eager):
             return
         self._searched = frame

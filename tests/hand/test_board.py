@@ -9,7 +9,7 @@ import poses
 from config import UserError
 from rig.hand.protocol import NotHomed
 from rig.hand.state import LATCHED, State
-from tests.hand.virtual import Bench
+from tests.hand.virtual import Bench, with_twin
 
 FIST, OPEN, PINCH = (poses.as_joints(name) for name in ("fist", "open", "pinch_ring"))
 
@@ -114,6 +114,12 @@ def test_the_first_arming_is_gentle_and_finds_a_servo_whose_zero_is_wrong(servo)
     assert most_ma < 2300 and not bench.pulling
     assert config.JOINT_NAMES[servo] in bench.driver.status().message
     homes_and_then_drives(bench)
+
+
+def test_a_hard_grip_as_the_first_move_is_not_taken_for_a_wrong_zero():
+    bench = with_twin("card", slew=0.15)
+    bench.run(3, [81, 34, 57, 75, 75, 75, 75])
+    assert bench.state is State.FOLLOWING
 
 
 @pytest.mark.parametrize("version", ["0.1.2", "0.1.3", "0.1.4"])

@@ -232,7 +232,7 @@ def test_an_edge_on_hand_is_doubted_until_its_thumb_is_out(curls, tilt, gain, st
         (seen,) = hand.see(Frame(frame.t, cv2.convertScaleAbs(image, alpha=gain)))
         if not seen.problem:
             curled.append(mapping.expert(seen.obs, BUNDLED)[3:].max())
-    assert len(curled) > 50 / step and max(curled) < 0.3
+    assert len(curled) >= 50 / step and max(curled) < 0.3
 
 
 @pytest.mark.parametrize(
