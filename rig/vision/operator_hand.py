@@ -163,8 +163,8 @@ class OperatorHand:
             self._validator = landmarks.PoseValidator()
         stock = hand.uncorrected if hand and hand.is_turned else None
         uncorrected = stock and (lambda: landmarks.extract_features(stock(), side))
-        if not self._validator.accepts(obs, frame.t, uncorrected):
-            problem = problem or SHOW_PALM
+        if not (problem or self._validator.accepts(obs, frame.t, uncorrected)):
+            problem = SHOW_PALM
         if not problem:
             self._shown_side = side
         return Observation(problem, side, world, pixels, obs)
