@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -36,7 +37,7 @@ class Detection:
         """Diagonal of the box round the hand, in pixels."""
         return float(np.hypot(*np.ptp(self.pixels, axis=0)))
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """Pixels for each metre, which no pose or view changes."""
         return float(self.pixels.std(axis=0).sum() / self.world[:, :2].std(axis=0).sum())

@@ -71,17 +71,18 @@ class OperatorHand:
         if frame.still or frame.problem or frame.image is None:
             self.track = None
             return
-        was_found = self.is_found
         if track := self.track:
             self.seen_at = frame.t
             verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
             hand = tracker.follow(frame.image, track.hand, self.side or track.side, verify)
             self.track = track if hand and self._goes_on(track, hand, frame.t) else None
-        # For a while after a loss, also look where it was.
-        if self._last and not was_found and frame.t - self._last_at < OFFER_S:
-            hand = tracker.follow(frame.image, self._last, self._shown_side, verify=True)
+
+    def look_back(self, image: np.ndarray, t: float, tracker: Tracker) -> None:
+        """For a while after a loss, where it was."""
+        if self._last and t - self._last_at < EAGER_S:
+            hand = tracker.follow(image, self._last, self._shown_side, verify=True)
             if hand and hand.side == self._shown_side and self._could_be(hand):
-                self.track = _Track(hand, frame.t)
+                self.track = _Track(hand, t)
 
     def choose(self, found: list[Detection], frame: Frame, height: int) -> None:
         if self.side:
@@ -195,13 +196,17 @@ class OperatorHands:
 
     def search(self, frame: Frame) -> None:
         """For those that are lost, once a frame at most."""
-        lost, known = [hand for hand in self.hands if not hand.is_found], self._tracked()
-        is_eager = frame.still or any(frame.t < hand.seen_at + EAGER_S for hand in lost)
-        if frame is self._searched or (self._frames % IDLE_EVERY and not is_eager):
+        lost = [hand for hand in self.hands if not hand.is_found]
+        is_eager = lost == self.hands and any(frame.t < hand.seen_at + EAGER_S for hand in lost)
+        is_due = is_eager or frame.still or self._frames % IDLE_EVERY == 0
+        if not (lost and is_due and self.tracker) or frame is self._searched:
             return
         self._searched = frame
-        if lost and self.tracker and frame.image is not None and not frame.problem:
-            found = self.tracker.search(frame.image, known)
+        if frame.image is not None and not frame.problem:
+            for hand in lost:
+                hand.look_back(frame.image, frame.t, self.tracker)
+            lost, known = [hand for hand in lost if not hand.is_found], self._tracked()
+            found = self.tracker.search(frame.image, known) if lost else []
             found = [new for new in found if not any(map(new.coincides_with, known))]
             for hand in lost:
                 hand.choose(found, frame, len(frame.image))
