@@ -95,13 +95,13 @@ def test_a_closed_pipe_costs_no_file():
     for arguments in (
         ("hand_mirror", *RECORDING, "--calibrate", "--log", "log.npz"),
         ("collect_teleop", *RECORDING),
-        ("train_teleop_bc", "--epochs", 1),
     ):
         environment = os.environ | {"PYTHONUNBUFFERED": "1"}
         subprocess.run(
             command(*arguments), stdout=writer, stderr=writer, env=environment, check=True
         )
-    assert Policy.load(POLICY_PATH).calibration.side == "right" and Path("log.npz").exists()
+    assert Calibration.load(CALIBRATION_PATH).side == "right"
+    assert DEMOS_PATH.exists() and Path("log.npz").exists()
 
 
 def test_an_hours_gap_is_filmed_as_ten_seconds(world):

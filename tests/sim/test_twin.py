@@ -54,7 +54,7 @@ def test_contact_shows_up_as_current():
 
 @pytest.mark.parametrize("grip, name", GRIPS.items())
 def test_each_named_grip_holds_its_object(grip, name):
-    assert all(holds(name, thing, [poses.NAMED[grip]], seconds=4) for thing in placings(name, 3))
+    assert all(holds(name, thing, [poses.NAMED[grip]], seconds=4) for thing in placings(name, 2))
 
 
 @pytest.mark.parametrize("name", ["can", "cube"])

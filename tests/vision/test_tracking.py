@@ -96,9 +96,14 @@ def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls):
     assert small == pytest.approx(large, abs=1e-5)
 
 
+@pytest.fixture(scope="module")
+def every_fifth(curls):
+    return list(itertools.islice(enumerate(Video(curls)), 0, 490, 5))
+
+
 def noisy(gain, deviation):
     noise = np.random.default_rng(0).normal(0, deviation, (720, 1280, 3)).astype(np.float32)
-    return lambda image: (image * np.float32(gain) + noise).clip(0, 255).astype(np.uint8)
+    return lambda image: cv2.addWeighted(image, gain, noise, 1, 0, dtype=cv2.CV_8U)
 
 
 @pytest.mark.parametrize(
@@ -113,9 +118,9 @@ def noisy(gain, deviation):
     ],
     ids=["top", "left", "right", "bottom", "dark and noisy", "only dark"],
 )
-def test_no_command_comes_from_what_cannot_be_seen(curls, tracked, spoil, advice):
+def test_no_command_comes_from_what_cannot_be_seen(every_fifth, tracked, spoil, advice):
     hand, wrong, problems = OperatorHands(open_tracker("litert", None), ["right"]), [], []
-    for number, frame in itertools.islice(enumerate(Video(curls)), 0, 490, 5):
+    for number, frame in every_fifth:
         (seen,) = hand.see(
             Frame(frame.t, np.ascontiguousarray(spoil(frame.image)) if number else frame.image),
         )
@@ -223,11 +228,16 @@ def test_an_edge_on_hand_does_not_curl_and_a_fast_fist_is_not_delayed(log_of, tr
         assert (closed[1] - closed[0] <= 1).all()
 
 
+@pytest.fixture(scope="module")
+def turning(curls):
+    return list(itertools.islice(Video(curls), 480, 560))
+
+
 @pytest.mark.parametrize("tilt, gain, step", [(0, 1, 1), (20, 1, 1), (-20, 1, 2), (0, 0.5, 2)])
-def test_an_edge_on_hand_is_doubted_until_its_thumb_is_out(curls, tilt, gain, step):
+def test_an_edge_on_hand_is_doubted_until_its_thumb_is_out(turning, tilt, gain, step):
     hand, curled = OperatorHands(open_tracker("litert", None), ["right"]), []
     turn = cv2.getRotationMatrix2D((640, 360), tilt, 0.8 if tilt else 1)
-    for frame in itertools.islice(Video(curls), 480, 560, step):
+    for frame in turning[::step]:
         image = cv2.warpAffine(frame.image, turn, (1280, 720), borderMode=cv2.BORDER_REPLICATE)
         (seen,) = hand.see(Frame(frame.t, cv2.convertScaleAbs(image, alpha=gain)))
         if not seen.problem:
