@@ -18,6 +18,7 @@ from rig.sim.servo import RANGES_DEG, SERVO_DEG_PER_S
 from rig.vision.model import load_networks
 from rig.vision.setup import VisionSettings, open_source
 from rig.vision.video import Video
+from tests.support import SerialCable
 from tests.vision.servers import Mjpeg, Rtsp, network_camera, number_of, numbered
 
 BASELINE, PLAY = ROOT / "benchmarks" / "baseline.py", ROOT / "teleop_bc_play.py"
@@ -97,7 +98,7 @@ def api(folder):
 def at_the_port(folder, script, source, *flags):
     """The run's log and cost, and when each position frame reached the emulator."""
     frames = []
-    with Emulator() as emulator:
+    with Emulator(cable=SerialCable()) as emulator:  # the baseline's stock SDK opens no socket
         emulator.firmware.on_frame = lambda *frame: frames.append(frame)
         log, cost = logged(folder, script, source, "--port", emulator.port, *flags)
     return log, cost, np.array([(t, *words) for t, opcode, words in frames if opcode == CTRL_POS])
