@@ -19,19 +19,19 @@ from rig import bundled
 from rig.api import Operator, VisionSettings
 from rig.policy import Policy
 from rig.vision.photos import Photos
+from tools.hand_network.label_footage import FIRST_SET_ASIDE
 
 THROWS = {"rock": [1, 1, 1, 1], "paper": [0, 0, 0, 0], "scissors": [0, 0, 1, 1]}
 VISION = VisionSettings(tracker=os.environ.get("TRACKER", "litert"))
-FIRST_DIGIT_SET_ASIDE = 4900  # photo number
 
 
 def is_set_aside(path):
-    """These photos had no part in training the network, or in choosing anything."""
+    """For judging tools/hand_network. The default tracker was chosen by these photos too."""
     if path.parent.name == "six_views":
         return zlib.crc32(path.stem.rpartition("_")[0].encode()) % 3 == 0
     if path.parent.name in THROWS:
         return int(path.stem) % 3 == 0
-    return int(path.stem.removeprefix("IMG_")) >= FIRST_DIGIT_SET_ASIDE
+    return int(path.stem.removeprefix("IMG_")) >= FIRST_SET_ASIDE
 
 
 def parts(folder):

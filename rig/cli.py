@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from rig.api import Hand, NotHomed
-from rig.hand.ports import device_of
 from rig.helpers import Calibration, UserError, config, mapping
 from rig.outputs import Outputs
 from rig.sim.objects import OBJECTS
@@ -180,6 +179,8 @@ def open_outputs(args: argparse.Namespace) -> Outputs:
 
 def ports(args: argparse.Namespace, both: bool) -> list[str | None]:
     """One for each robot, the left one first. None is found by its USB id, or is the twin."""
+    from rig.hand.ports import device_of  # only here, as the rest can do without pyserial
+
     names: list[str | None] = list({device_of(port): port for port in args.port}.values())
     if not both and len(names) > 1:
         raise UserError("Two ports are for two hands: add --hand both.")

@@ -9,15 +9,10 @@ from torch.nn import functional
 
 from rig.vision.networks import DIM, MOST_GAIN
 from tools.hand_network import crops
-from tools.hand_network.crops import chance, uniform
+from tools.hand_network.crops import chance, pixel_grid, uniform
 
 LEAVES = 10  # shapes in a made-up background
 PAD_PX = 16  # so that blur does not wrap round
-
-
-def _grid(size: int) -> Tensor:
-    steps = (torch.arange(size) + 0.5) * 2 / size - 1
-    return steps + 1j * steps[:, None]
 
 
 def _each(low: float, high: float, count: int) -> Tensor:
@@ -31,7 +26,7 @@ def _paint(count: int) -> Tensor:
 def _shape(size: int, centre: Tensor, length: Tensor, width: Tensor) -> Tensor:
     """(N, 1, size, size): a bar or an oval, turned any way, with a soft edge."""
     count = len(centre)
-    own = (_grid(size) - centre) * (1j * _each(0, 7, count)).exp()
+    own = (pixel_grid(size) - centre) * (1j * _each(0, 7, count)).exp()
     x, y = own.real.abs() / length, own.imag.abs() / width
     reach = torch.where(chance(0.5, count, 1, 1, 1), x.maximum(y), x.hypot(y))
     return ((1 - reach) * width * size / 2 + 0.5).clip(0, 1)
@@ -88,7 +83,7 @@ def hindered(pictures: Tensor) -> Tensor:
     thing = _shape(size, _anywhere(count, 0.8), _each(0.1, 0.4, count), _each(0.1, 0.3, count))
     for shape, share in (pen, 0.14), (thing, 0.06):
         pictures = pictures.lerp(_paint(count), shape * chance(share, count, 1, 1, 1))
-    outwards, grid = (1j * uniform(0, 7, count, 1, 1)).exp(), _grid(size)
+    outwards, grid = (1j * uniform(0, 7, count, 1, 1)).exp(), pixel_grid(size)
     edge = uniform(0.35, 1, count, 1, 1) + 2 * chance(0.88, count, 1, 1)
     grid = grid - outwards * ((grid / outwards).real - edge).clip(0)
     return functional.grid_sample(
@@ -109,7 +104,7 @@ def filmed(pictures: Tensor) -> Tensor:
     pictures = grey + colour * _each(0.4, 1.5, count) * (1 + sometimes(0.1, 1)) * chance(
         0.96, count, 1, 1, 1
     )
-    slope = (_grid(size) * _anywhere(count, 0.2)).real
+    slope = (pixel_grid(size) * _anywhere(count, 0.2)).real
     exposure = (0.07 * torch.randn(count, 3, 1, 1) + _each(-0.35, 0.4, count) + slope).exp()
     pictures = (pictures * exposure).clip(1e-4, 1) ** _each(-0.35, 0.35, count).exp()
     pictures = pictures.lerp(pictures.mean((2, 3), keepdim=True), sometimes(0.3, 0.4))

@@ -39,10 +39,15 @@ def around(points: Tensor, is_missed: Tensor) -> tuple[Tensor, Tensor]:
     return turn * middle + half * shift, half * torch.complex(0.06 * off[2], 0.11 * off[3]).exp()
 
 
+def pixel_grid(size: int) -> Tensor:
+    """(size, size): each pixel's middle, in a picture whose edges are at -1 and 1."""
+    steps = (torch.arange(size) + 0.5) * 2 / size - 1
+    return steps + 1j * steps[:, None]
+
+
 def cut(pictures: Tensor, centre: Tensor, half: Tensor, size: int, outside: str) -> Tensor:
     """From (N, 3, rows, columns), whose edges are at -1 and 1."""
-    steps = (torch.arange(size) + 0.5) * 2 / size - 1
-    grid = centre[..., None] + half[..., None] * (steps + 1j * steps[:, None])
+    grid = centre[..., None] + half[..., None] * pixel_grid(size)
     return torch.nn.functional.grid_sample(
         pictures, torch.view_as_real(grid), padding_mode=outside, align_corners=False
     )

@@ -16,8 +16,6 @@ import landmarks
 
 POINTS = 90_000  # on the hand
 ARM_PALMS, ARM_PIECE = 1.5, 0.1  # the arm is this piece of the wrist, again and again
-# The 15 bones of the digits come first.
-PALM, OUTER_PALM, ARM, BONES = 15, 16, 17, 18
 LIBHAND_DIGITS = ("finger5", "finger4", "finger3", "finger2", "finger1")
 OPENXR_LANDMARKS = np.r_[0:5, 6:10, 11:15, 16:20, 21:25]
 XR_SKINS = ("caucasian_realistic", "african_realistic", "labglove", "cleaning_glove")
@@ -37,7 +35,7 @@ LIBHAND_THUMB, XR_THUMB = (0.13, 0.09, 0.04), (0.07, 0.1, 0.03)
 class Mesh:
     points: np.ndarray  # (P, 3)
     normals: np.ndarray  # (P, 3)
-    weights: np.ndarray  # (P, BONES)
+    weights: np.ndarray  # (P, 18): the digits' 15 bones, the palm, its outer half, and the arm
     skins: np.ndarray  # (skins, P, 3) RGB, as a share of that skin's usual colour
     skeleton: np.ndarray  # (21, 3)
     frames: np.ndarray  # (5, 3, 3, 3) as anatomy.frames_of gives them, at rest

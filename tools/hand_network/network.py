@@ -40,8 +40,8 @@ class Convolution(nn.Module):
         return functional.conv2d(values, self.weight, None, self.stride, padding // 2, 1, groups)
 
     def normalise(self, mean: Tensor, deviation: Tensor) -> None:
-        """Put back the batch normalisation that Google folded in, which makes it far easier to
-        train. It goes on giving outputs like these, though its input changes in size and width."""
+        """Put back the batch normalisation that Google folded in. The layer then goes on giving
+        outputs like these, though its input changes in size and width."""
         self.norm = nn.BatchNorm2d(len(mean), momentum=0.05)
         self.norm.weight.data, self.norm.bias.data = deviation, mean
         self.weight.data /= self.weight.flatten(1).norm(dim=1).clip(1e-6)[:, None, None, None]
