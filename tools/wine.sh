@@ -14,8 +14,14 @@ WINEDLLOVERRIDES+=";winealsa.drv=;mscoree=;mshtml=;winedbg.exe=" # nothing may o
 export KMP_AFFINITY=disabled # torch would ask for NUMA nodes
 unset PYTHONPATH
 
-# Python under Wine takes a pipe for its output, but not a terminal or a file.
-windows() { wine "$@" </dev/null 2>&1 | cat; }
+# Python under Wine takes a pipe for its output, but not a terminal or a file. Whatever outlives it,
+# such as Wine's own services, would keep that pipe open, so it is all stopped.
+windows() {
+    (
+        trap 'wineserver --kill || true' EXIT
+        timeout --foreground --kill-after=10 "${LIMIT_S:-1500}" wine "$@" </dev/null 2>&1
+    ) | cat
+}
 
 set_up() {
     wine winecfg -v win10 </dev/null &>/dev/null
@@ -45,7 +51,7 @@ for path in vendor_model.cached_path(), load_networks().path:
 }
 
 mkdir -p "$WINEPREFIX"
-wineboot </dev/null &>/dev/null # first, or Wine's own services would keep our pipe open
+wineboot </dev/null &>/dev/null
 if [ ! "$home/ready" -nt "$root/.venv/ready" ]; then
     set_up
 fi
