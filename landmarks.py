@@ -4,8 +4,7 @@ The canonical frame has its origin at the wrist, y towards the middle knuckle, z
 and x towards the thumb. Its unit is the distance from wrist to middle knuckle: one "palm".
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,11 +22,6 @@ MIRROR = np.array([-1, 1, 1], np.float32)  # makes a left hand of a right one, a
 DEGENERATE = 1e-3  # palms: a bone or a palm thinner than this has no direction
 MIN_PALM_WIDTH = 0.2  # palms; real ones measure 0.5-0.8
 MIN_THUMB_LIFT = -0.15  # sine of the angle by which the thumb may lie behind the palm
-THROUGH_PALM = (0.06, 0.2)  # palms beside the index knuckle, and above the palm's plane
-THUMB_OUT = 0.15  # palms beside that knuckle, to end a doubt: more, so that jitter does not end it
-STRAIGHT_FINGER = 0.6  # cosine between a straight finger and the palm's axis, at least
-THUMB_OUT_S = 0.7  # later than this after the thumb was out, it is one bad frame of a real pose
-EDGE_ON_DOUBT_S = 2.0  # bounds the wait when the thumb really did slide flat across the palm
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -119,39 +113,3 @@ def possible(obs: np.ndarray) -> np.ndarray:
     width = length(hand[..., INDEX_MCP, :] - hand[..., LITTLE_MCP, :])
     thumb_lift = unit(hand[..., THUMB_MCP, :] - hand[..., THUMB_CMC, :])[..., 2]
     return (width > MIN_PALM_WIDTH) & (thumb_lift > MIN_THUMB_LIFT)
-
-
-class PoseValidator:
-    """Accepts or rejects one hand's poses, in order.
-
-    When an open hand turns its thumb to the camera, MediaPipe's network keeps the palm facing us
-    and curls the hidden fingers. The result looks like a real pinch. But as it starts, the network
-    passes the thumb through the palm, which no real pinch does. So poses are rejected from that
-    moment, for as long as the hand keeps that shape.
-    """
-
-    def __init__(self) -> None:
-        self._doubt_until = self._thumb_out_at = -math.inf
-
-    def accepts(
-        self, obs: np.ndarray, t: float, uncorrected: Callable[[], np.ndarray] | None = None
-    ) -> bool:
-        """Our correction keeps the thumb out of the palm, so `uncorrected` gives the network's own
-        pose. That is slow, and is called only while a thumb is coming over the palm."""
-        hand, is_possible = points(obs), bool(possible(obs))
-        straight = unit(hand[FINGERTIPS[:2]] - hand[[INDEX_MCP, MIDDLE_MCP]])[:, 1].min()
-        is_coming_over, in_doubt = t < self._thumb_out_at + THUMB_OUT_S, t < self._doubt_until
-        beside = hand[THUMB_TIP, 0] - hand[INDEX_MCP, 0]
-        over_palm = beside < (THUMB_OUT if in_doubt else THROUGH_PALM[0])
-        if straight < STRAIGHT_FINGER:
-            self._doubt_until = -math.inf
-        elif is_possible and not over_palm:
-            self._doubt_until, self._thumb_out_at = -math.inf, t
-        else:
-            if uncorrected and is_coming_over and not in_doubt:
-                hand = points(uncorrected())
-            if hand[THUMB_TIP, 2] < THROUGH_PALM[1]:
-                if is_coming_over or in_doubt:
-                    self._doubt_until = t + EDGE_ON_DOUBT_S
-                return False
-        return is_possible and t >= self._doubt_until

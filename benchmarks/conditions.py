@@ -82,7 +82,7 @@ def video(name, frames):
 
 def main():
     report(
-        "Curls and pinches, which the correction was trained on",
+        "Curls and pinches, which our network was trained on",
         [(video("curls_and_pinches", 490), 0)],
     )
     report("A still palm, which it was not", [(video("still_palm", 200), 0)])

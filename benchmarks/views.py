@@ -8,25 +8,29 @@ import tempfile
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import config
 import landmarks
 import mapping
 import poses
-from benchmarks.common import ROOT, clip, footage, stage
+from benchmarks.common import ROOT, clip, footage, stage, trained_folder
 from rig import bundled
 from rig.api import Operator, VisionSettings
+from rig.hand import contacts
 from rig.policy import Policy
 from rig.vision.photos import Photos
 from tools.hand_network.label_footage import FIRST_SET_ASIDE
+from tools.hand_network.label_footage import PATH as LABELS
 
 THROWS = {"rock": [1, 1, 1, 1], "paper": [0, 0, 0, 0], "scissors": [0, 0, 1, 1]}
+SKIN_TONES = (1, 1, 1), (0.55, 0.62, 0.7), (0.3, 0.33, 0.4)  # gains of blue, green and red
 VISION = VisionSettings(tracker=os.environ.get("TRACKER", "litert"))
 
 
 def is_set_aside(path):
-    """For judging tools/hand_network. The default tracker was chosen by these photos too."""
+    """Our network neither learned from these, nor was it chosen by them."""
     if path.parent.name == "six_views":
         return zlib.crc32(path.stem.rpartition("_")[0].encode()) % 3 == 0
     if path.parent.name in THROWS:
@@ -68,29 +72,68 @@ def six_views(policy):
             )
 
 
-def stored_files():
-    """Files of format 1 on the clip's palm-facing frames, against stock landmarks."""
+def stored_files(folder):
+    """On the clip's palm-facing frames, against the landmarks that each release gave."""
     with Operator(clip("curls_and_pinches"), vision=VISION) as operator:
-        worlds = np.array([[s.world for s in operator], np.load(bundled.RECORDING)["world"]])[
-            :, :491
-        ]
-    policy = Policy.load(ROOT / "tests" / "stored" / "v1" / "teleop_policy.pt")
-    obs = landmarks.extract_features(worlds)
-    expert, learned = (
-        np.ptp(c, axis=0).mean() for c in (mapping.expert(obs, policy.calibration), policy(obs))
-    )
-    distance = 1000 * landmarks.length(worlds[0] - worlds[1]).mean()
-    print(
-        f"From stock: calibration {expert:.3f}, policy {learned:.3f}; landmarks {distance:.0f} mm"
-    )
+        ours = landmarks.extract_features([sample.world for sample in operator][:491])
+    labels = np.load(LABELS)
+    rows = (labels["source"] == "clips/curls_and_pinches.mp4") & (labels["frame"] < 491)
+    second = np.full((491, 21, 3), np.nan, np.float32)
+    second[labels["frame"][rows]] = labels["world"][rows]
+    np.savez(folder / "second.npz", world=second)
+    np.savez(folder / "held.npz", world=np.tile(second[16:31], (6, 1, 1)))  # the thumb across
+    data = "--headless", "--out", "old.npz", "--source"
+    stage(folder, "collect_teleop", *data, "second.npz")
+    stage(folder, "collect_teleop", *data, "held.npz", "--teach", "90,20,60,0,0,0,70")
+    stage(folder, "train_teleop_bc", "--data", "old.npz", "--out", "old.pt")
+    for name, path, world in (
+        ("0.1.0", ROOT / "tests/stored/v1/teleop_policy.pt", np.load(bundled.RECORDING)["world"]),
+        ("0.2.0, with a taught pose", folder / "old.pt", second),
+    ):
+        policy, obs = Policy.load(path), np.array([ours, landmarks.extract_features(world[:491])])
+        expert, learned = (
+            np.ptp(c, axis=0) for c in (mapping.expert(obs, policy.calibration), policy(obs))
+        )
+        print(
+            f"From {name}: calibration {np.nanmean(expert):.3f}, policy {np.nanmean(learned):.3f}, "
+            f"and {learned[16:31].mean():.3f} with the thumb across"
+        )
+
+
+def digits(policy):
+    folders = [footage("digits", str(digit)) for digit in range(10)]
+    joints = {n: poses.to_joints(commands(folders[n], "right", policy)) for n in (1, *range(3, 10))}
+    for part in parts(folders[0]):
+        seen = {n: j[parts(folders[n])[part] & np.isfinite(j[:, 0])] for n, j in joints.items()}
+        pinches = np.hstack([contacts.pinching(seen[9 - finger])[:, finger] for finger in range(4)])
+        false = contacts.pinching(np.vstack([seen[3], seen[4], seen[5]])).any(axis=1)
+        print(
+            f"Digits, {part}: {pinches.mean():.1%} of {len(pinches)} pinches close, "
+            f"{false.mean():.1%} false; a pointing hand's other fingers beyond 55 degrees "
+            f"{(seen[1][:, 4:] > 55).mean():.1%} of {seen[1][:, 4:].size}"
+        )
+
+
+def skin_colours():
+    """Flat hands with their skin, and nothing else, darkened. Real dark skin shines more."""
+    folders = footage("digits", "5"), footage("from_behind", "paper")
+    paths = [path for folder in folders for path in Photos(folder).paths if is_set_aside(path)]
+    for tone in SKIN_TONES:
+        with tempfile.TemporaryDirectory() as name:
+            for path in paths:
+                image = cv2.imread(str(path))
+                redness = cv2.cvtColor(image, cv2.COLOR_BGR2Lab)[..., 1]
+                skin = cv2.threshold(redness, 0, 1, cv2.THRESH_OTSU)[1].astype(float)
+                gain = 1 + cv2.blur(skin, (3, 3))[..., None] * (np.array(tone) - 1)
+                cv2.imwrite(f"{name}/{path.stem}.png", (image * gain).astype(np.uint8))
+            fingers = commands(Path(name))[:, 3:]
+        is_open = (fingers < 0.5).all(axis=1)
+        print(f"Flat hands set aside, skin times {tone}: {is_open.mean():.1%} of {len(paths)} open")
 
 
 def main():
-    stored_files()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        stage(folder, "collect_teleop", "--headless", "--source", bundled.RECORDING)
-        stage(folder, "train_teleop_bc")
+    with trained_folder() as folder:
+        stored_files(folder)
         policy = folder / config.POLICY_PATH
         six_views(policy)
         right = {}
@@ -105,10 +148,13 @@ def main():
         both = np.isfinite(apart[:, 0])
         apart = apart[both].mean(axis=0)
         print(f"Desk cameras: {apart.mean():.3f} apart {apart.round(2)}, on {both.sum()} frames")
-        pointing = commands(footage("digits", "1"), policy=policy)
-        for part, photos in parts(footage("digits", "1")).items():
-            curled = poses.to_joints(pointing[photos & np.isfinite(pointing[:, 0])])[:, 4:] > 55
-            print(f"A pointing hand's other fingers beyond 55 degrees, {part}: {curled.mean():.1%}")
+        digits(policy)
+    skin_colours()
+    turning = commands(clip("curls_and_pinches"))[500:601, 3:]
+    print(
+        f"An open hand turning edge-on: curls by {np.nanmax(turning):.2f} at most; "
+        f"{np.isfinite(turning).mean():.0%} followed"
+    )
 
 
 if __name__ == "__main__":

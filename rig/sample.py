@@ -31,6 +31,7 @@ class Sighting:
     image: np.ndarray | None = None  # BGR, unmirrored; a landmark file has none
     world: np.ndarray | None = None  # (21, 3) landmarks in metres
     pixels: np.ndarray | None = None  # (21, 2) landmarks in `image`
+    doubt: np.ndarray | None = None  # (5,) degrees by which each digit is likely to be off
     still: bool = False  # a photo, unrelated to the frame before
     decoded_at: float = 0.0  # time.perf_counter()
     locate: Callable[[], np.ndarray] | None = field(default=None, repr=False)

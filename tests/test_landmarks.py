@@ -53,27 +53,3 @@ def test_bad_arguments_are_named(world):
         landmarks.extract_features(world[:, :20])
     with pytest.raises(ValueError, match="left"):
         landmarks.extract_features(world, "both")
-
-
-def test_only_the_edge_on_frames_of_the_recording_are_doubted(obs):
-    validator = landmarks.PoseValidator()
-    doubted = {n for n, pose in enumerate(obs) if not validator.accepts(pose, n / 30)}
-    assert set(range(510, 523)) <= doubted <= set(range(504, 528))
-
-
-@pytest.mark.parametrize("every", [2, 3])
-def test_the_edge_on_frames_are_doubted_at_low_frame_rates_too(obs, every):
-    validator = landmarks.PoseValidator()
-    believed = [n for n in range(490, 540, every) if validator.accepts(obs[n], n / 30)]
-    assert believed and not set(believed) & set(range(510, 523))
-
-
-def test_doubt_ends_with_a_fist_or_with_time_and_a_glitch_in_a_pinch_starts_none(obs):
-    def believed(*moments):
-        validator = landmarks.PoseValidator()
-        return [validator.accepts(obs[frame], t) for frame, t in moments]
-
-    out, through, pinch, fist = 500, 507, 460, 268
-    assert believed((out, 0), (through, 0.2), (pinch, 1), (pinch, 3)) == [True, False, False, True]
-    assert believed((out, 0), (through, 0.2), (fist, 0.3)) == [True, False, True]
-    assert believed((out, 0), (pinch, 1), (through, 2), (pinch, 2.1)) == [True, True, False, True]

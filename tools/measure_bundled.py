@@ -20,6 +20,7 @@ DIGITS_CREDIT = (
     "Mavi and Zeynep Dikle with the students of Ankara Ayrancı Anadolu High School"
 )
 CLIP_CREDIT = "Measured from human_hand_video.mp4 of dexsuite/dex-retargeting (MIT)"
+EDGE_ON = range(506, 527)  # frames in which stock MediaPipe sees curls that are not there
 
 
 def measure_people(digits: Path) -> dict[str, np.ndarray]:
@@ -67,7 +68,10 @@ def main() -> None:
     clip = footage / "clips" / "curls_and_pinches.mp4"
     with Operator(clip, "right", vision=VisionSettings(tracker="mediapipe")) as operator:
         world = np.array([sample.world for sample in operator], np.float32)
-    np.savez_compressed(bundled.RECORDING, version=1, credit=CLIP_CREDIT, world=world)
+    followed = ~np.isin(np.arange(len(world)), EDGE_ON)
+    np.savez_compressed(
+        bundled.RECORDING, version=1, credit=CLIP_CREDIT, world=world, followed=followed
+    )
 
 
 if __name__ == "__main__":

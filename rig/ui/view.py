@@ -22,6 +22,7 @@ BOXES: dict[int, list[Box]] = {
     2: [(170, 50, 300, 250), (8, 50, 158, 250), (474, 50, 158, 250)],
 }
 BARS_Y, BAR_PITCH, BAR_WIDTH = 332, 19, 190
+UNSURE_DEG = 25  # of doubt, beyond which a digit is drawn as if it were not followed
 
 Colour = tuple[int, int, int]  # BGR
 BACKGROUND, CARD, TRACK = (30, 25, 22), (46, 39, 35), (74, 64, 58)
@@ -153,14 +154,17 @@ class View:
                 )
             else:
                 continue
-            self._skeleton(area, points, AMBER if sample.problem else GREEN)
+            self._skeleton(area, points, sample)
 
-    def _skeleton(self, area: np.ndarray, points: np.ndarray, colour: Colour) -> None:
+    def _skeleton(self, area: np.ndarray, points: np.ndarray, sample: Sample) -> None:
         points = points.clip(-1e4, 1e4).astype(np.int32)
-        lines = [*points[landmarks.CHAINS], points[landmarks.CHAINS[1:, 1]]]
+        lines = [points[landmarks.CHAINS[1:, 1]], *points[landmarks.CHAINS]]
         small = np.ptp(points, axis=0).max() / 55  # or dots would hide a small hand
         radius = min(2.4 * self.scale, small)
-        cv2.polylines(area, lines, False, colour, max(1, round(radius / 1.5)), cv2.LINE_AA)
+        doubts = [0] * 5 if sample.doubt is None else sample.doubt
+        for line, doubt in zip(lines, (0, *doubts), strict=True):
+            colour = AMBER if sample.problem or doubt > UNSURE_DEG else GREEN
+            cv2.polylines(area, [line], False, colour, max(1, round(radius / 1.5)), cv2.LINE_AA)
         for point in points.tolist() if radius >= 1.5 else ():
             cv2.circle(area, point, round(radius), TEXT, -1, cv2.LINE_AA)
 

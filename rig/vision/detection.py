@@ -1,7 +1,7 @@
 """One hand in one picture, and the interface of the trackers that find it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -10,7 +10,6 @@ import numpy as np
 
 from rig.helpers import landmarks
 
-TURNED_WIDTH = 0.6  # of the row of knuckles in the picture, in palms; from the front, about 0.7
 HANGING_BELOW = 0.65  # of the picture's height
 COINCIDING = 0.2  # hand sizes between landmarks, on average; two hands that touch are 0.4 apart
 
@@ -24,9 +23,10 @@ class Detection:
     world: np.ndarray  # (21, 3) metres, in the camera's axes
     pixels: np.ndarray  # (21, 2) in the unmirrored picture
     rightness: float  # probability that this is a right hand
-    uncorrected: Callable[[], np.ndarray] | None = None  # works out MediaPipe's own `world`
-    full_frames: int = 0  # how many of the next frames the tracker is to read at full size
+    presence: float = 1.0  # ... and that it is a hand at all
+    doubt: np.ndarray | None = None  # (5,) degrees by which each digit is likely to be off
     is_gloved: bool = False  # it was found only once its colour was taken away
+    unchecked: int = 0  # frames since a second network saw it too
 
     @property
     def side(self) -> str:
@@ -53,11 +53,6 @@ class Detection:
         is_low = self.pixels[landmarks.WRIST, 1] > HANGING_BELOW * height
         return self.downwardness > 0.7 and bool(is_low or self.scale < height)
 
-    @property
-    def is_turned(self) -> bool:
-        wrist, index, middle, little = self.pixels[[0, 5, 9, 17]].tolist()
-        return math.dist(index, little) < TURNED_WIDTH * math.dist(wrist, middle)
-
     def coincides_with(self, other: "Detection") -> bool:
         """Are they one hand, found twice?"""
         apart = np.linalg.norm(self.pixels - other.pixels, axis=1).mean()
@@ -75,12 +70,10 @@ class Tracker(Protocol):
     def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
         """Every hand in the picture. A tracker may save time by leaving out the `known` ones."""
 
-    def follow(
-        self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
-    ) -> Detection | None:
-        """The hand that was at `previous` one frame ago, whose landmarks are read as `side`.
+    def look_at(self, image: np.ndarray, near: Detection) -> Detection | None:
+        """Whichever hand is about there, if any, judged as strictly as in a search."""
 
-        With `verify`, a tracker takes more time to judge whether it is a hand, and which.
-        """
+    def follow(self, image: np.ndarray, previous: Detection, side: str) -> Detection | None:
+        """The hand that was at `previous` one frame ago, whose landmarks are read as `side`."""
 
     def close(self) -> None: ...

@@ -50,6 +50,7 @@ class Observation:
     world: np.ndarray | None = None
     pixels: np.ndarray | None = None
     obs: np.ndarray = field(default_factory=lambda: NO_POSE)
+    doubt: np.ndarray | None = None
 
 
 class Source(Protocol):

@@ -99,7 +99,7 @@ class Landmarks:
             moved = np.linalg.norm(np.diff(self._world, axis=0), axis=-1).mean(axis=-1)
         same_hand = (moved < SAME_POSE_M) & (self._still[1:] == 0)
         run = np.r_[0, np.cumsum(~same_hand)]
-        votes = np.bincount(run, np.where(sides == "left", -1, 1))[run]
+        votes = np.bincount(run, np.where(sides == "left", -1, 1) * self._believed)[run]
         return np.where(votes == 0, sides, np.where(votes > 0, "right", "left"))
 
     def __iter__(self) -> Iterator[Frame]:

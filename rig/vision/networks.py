@@ -1,48 +1,41 @@
-"""MediaPipe's two hand networks on LiteRT, which can use threads, with the cropping in OpenCV."""
+"""Our hand network and Google's two on LiteRT, with the cropping in OpenCV."""
 
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from pathlib import Path
 
 import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from rig.vision.crop import Crop
+from rig.vision.detection import Detection
 
-PALM_INPUT_PX, FULL_INPUT_PX = 192, 224
-# MediaPipe's crop is mostly background. The landmark network is convolutional, so it also runs on
-# just the middle of that crop, at the same scale, in half of the time.
-QUICK_INPUT_PX, QUICK_SHARE, QUICK_UP = 160, 0.74, 0.02
-DIM, MOST_GAIN = 130, 10  # the networks misread a dark picture, so it is brightened to this, of 255
+WEIGHTS = Path(__file__).with_name("hand.tflite")  # tools/hand_network makes it
+INPUT_PX, PALM_INPUT_PX, STOCK_INPUT_PX = 128, 192, 224
+OUTPUTS = {  # of our network, and how many numbers each has
+    "points": 42,  # the landmarks in the crop, whose edges are at -1 and 1
+    "shape": 63,  # ... and in the hand's own frame, in palms
+    "axes": 9,  # of that frame, in the crop's
+    "presence": 1,  # the logit that there is a hand
+    "rightness": 1,  # ... and that it is a right one
+    "doubt": 5,  # for each digit, the logarithm of its likely error in radians
+}
+PARTS = [slice(*ends) for ends in pairwise(accumulate(OUTPUTS.values(), initial=0))]
+PALM_M = 0.099  # one camera cannot measure it, so this is MediaPipe's average
+DIM, MOST_GAIN = 130, 10  # a dark crop is brightened to this, of 255
 SKIN_HUE = 10  # of 180
 MAX_HANDS = 3  # palms examined in one search
 SAME_PALM_OVERLAP = 0.3  # intersection over union
 
 
-def _in_skin_tones(patch: np.ndarray) -> np.ndarray:
-    """BGR -> RGB in which a glove of any colour looks like a hand, which is all that they know."""
-    hsv = cv2.cvtColor(patch, cv2.COLOR_BGR2HSV)
-    hsv[..., 0], hsv[..., 1] = SKIN_HUE, hsv[..., 1] // 2
-    return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)
-
-
-class _Network:
-    def __init__(self, weights: bytes, size_px: int, threads: int) -> None:
+class Network:
+    def __init__(self, weights: bytes, threads: int) -> None:
         self._runtime = Interpreter(model_content=weights, num_threads=threads)
-        index = self._runtime.get_input_details()[0]["index"]
-        self._runtime.resize_tensor_input(index, [1, size_px, size_px, 3])
         self._runtime.allocate_tensors()
-        self._input, self._size = self._runtime.tensor(index), size_px
+        self._input = self._runtime.tensor(self._runtime.get_input_details()[0]["index"])
         self._outputs = [output["index"] for output in self._runtime.get_output_details()]
 
-    def _run(self, image: np.ndarray, crop: Crop, border: int, as_skin: bool) -> list[np.ndarray]:
-        patch = cv2.warpAffine(
-            image,
-            crop.to_picture(self._size),
-            (self._size, self._size),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=border,
-        )
-        rgb = _in_skin_tones(patch) if as_skin else cv2.cvtColor(patch, cv2.COLOR_BGR2RGB)
+    def run(self, rgb: np.ndarray) -> list[np.ndarray]:
         brightest = int(cv2.resize(rgb, (16, 16), interpolation=cv2.INTER_AREA).max())
         gain = min(max(DIM / max(brightest, 1), 1), MOST_GAIN)
         cv2.addWeighted(rgb, gain / 255, rgb, 0, 0, self._input()[0], cv2.CV_32F)
@@ -50,31 +43,62 @@ class _Network:
         return [self._runtime.get_tensor(index)[0] for index in self._outputs]
 
 
-class Estimate(NamedTuple):
-    """What the landmark network puts out. Both sets of landmarks are in the crop's axes."""
-
-    points: np.ndarray  # (21, 3) in pixels of the full-size input
-    presence: float  # probability that there is a hand
-    rightness: float  # ... and that it is a right one
-    world: np.ndarray  # (21, 3) metres
+def _cut(image: np.ndarray, to_picture: np.ndarray, size_px: int, border: int) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, to_picture, (size_px, size_px), None, flags, border)
 
 
-class LandmarkNetwork(_Network):
-    def __init__(self, weights: bytes, threads: int, quick: bool = False) -> None:
-        super().__init__(weights, QUICK_INPUT_PX if quick else FULL_INPUT_PX, threads)
-        self._quick = quick
+def _probability(logit: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logit / 2)) / 2
 
-    def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool = False) -> Estimate:
-        seen = crop.scaled(QUICK_SHARE, QUICK_UP) if self._quick else crop
-        points, presence, rightness, world = self._run(image, seen, cv2.BORDER_REPLICATE, as_skin)
-        return Estimate(
-            points.reshape(21, 3), presence.item(), rightness.item(), world.reshape(21, 3)
+
+class HandNetwork(Network):
+    def __call__(self, image: np.ndarray, crop: Crop, side: str) -> Detection:
+        """A left hand is read in a mirror, so the two sides are read exactly alike."""
+        patch = _cut(image, crop.to_picture(INPUT_PX), INPUT_PX, cv2.BORDER_REPLICATE)
+        mirror = 1 if side == "right" else -1
+        rgb = cv2.cvtColor(patch if side == "right" else cv2.flip(patch, 1), cv2.COLOR_BGR2RGB)
+        outputs = self.run(rgb)[0].astype(float)
+        points, shape, axes, presence, rightness, doubt = (outputs[part] for part in PARTS)
+        cos, sin = crop.turn.real, crop.turn.imag
+        turn = np.array([[mirror * cos, mirror * sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        _, left, right = cv2.SVDecomp(axes.reshape(3, 3).T)  # for the nearest rotation
+        left[:, 2] *= np.sign(cv2.determinant(left @ right))
+        centre = crop.centre.real, crop.centre.imag
+        return Detection(
+            (shape.reshape(21, 3) @ (PALM_M * left @ right @ turn)).astype(np.float32),
+            points.reshape(21, 2) @ (crop.side / 2 * turn[:2, :2]) + centre,
+            float(_probability(mirror * rightness[0])),
+            float(_probability(presence[0])),
+            np.degrees(np.exp(doubt)),
         )
 
 
-class PalmNetwork(_Network):
+def _to_rgb(patch: np.ndarray, as_skin: bool) -> np.ndarray:
+    """`as_skin`, a glove of any colour looks like a hand, the only kind Google's networks know."""
+    if not as_skin:
+        return cv2.cvtColor(patch, cv2.COLOR_BGR2RGB)
+    hsv = cv2.cvtColor(patch, cv2.COLOR_BGR2HSV)
+    hsv[..., 0], hsv[..., 1] = SKIN_HUE, hsv[..., 1] // 2
+    return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)
+
+
+class StockNetwork(Network):
+    """Google's landmark network."""
+
+    def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool) -> Detection:
+        to_picture = crop.to_picture(STOCK_INPUT_PX)
+        patch = _cut(image, to_picture, STOCK_INPUT_PX, cv2.BORDER_REPLICATE)
+        points, presence, rightness, world = self.run(_to_rgb(patch, as_skin))
+        pixels = points.reshape(21, 3)[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
+        return Detection(
+            world.reshape(21, 3), pixels, rightness.item(), presence.item(), is_gloved=as_skin
+        )
+
+
+class PalmNetwork(Network):
     def __init__(self, weights: bytes, threads: int) -> None:
-        super().__init__(weights, PALM_INPUT_PX, threads)
+        super().__init__(weights, threads)
         layers = []
         for stride, per_cell in (8, 2), (16, 6):
             steps = np.arange(stride / 2, PALM_INPUT_PX, stride)
@@ -84,12 +108,14 @@ class PalmNetwork(_Network):
 
     def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool) -> list[np.ndarray]:
         """For each palm, (9, 2) pixels: its box's centre and size, then seven key points."""
-        boxes, logits = self._run(image, crop, cv2.BORDER_CONSTANT, as_skin)
-        to_picture, likely = crop.to_picture(PALM_INPUT_PX), logits[:, 0] > 0
+        to_picture = crop.to_picture(PALM_INPUT_PX)
+        patch = _cut(image, to_picture, PALM_INPUT_PX, cv2.BORDER_CONSTANT)
+        boxes, logits = self.run(_to_rgb(patch, as_skin))
+        likely = logits[:, 0] > 0
         palms = boxes[likely].reshape(-1, 9, 2) + self._anchors[likely, None]
         palms = palms @ to_picture[:, :2].T + to_picture[:, 2]
         palms[:, 1] = boxes[likely, 2:4] * to_picture[0, 0]  # a size, not a position
-        return _merge_overlapping(palms, 1 / (1 + np.exp(-logits[likely, 0])))
+        return _merge_overlapping(palms, _probability(logits[likely, 0]))
 
 
 def _merge_overlapping(palms: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:

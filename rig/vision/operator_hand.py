@@ -12,7 +12,6 @@ from rig.vision.visibility import OVERLAPPING, overlap, why_not_visible
 
 # Each frame votes for a side, from -1 (surely left) to 1. This many confirm a hand, and settle it.
 CONFIRMING_VOTES, SURE_VOTES = 1.5, 8.0
-TRUSTED_VOTES = 3.0  # with fewer, the tracker takes longer over each frame to be sure
 CONFIRMING_S = 0.03  # that a new hand must last: one false detection must never arm the robot
 # A lost hand comes back within these metres of where it was: an arm can be raised or lowered
 # unseen, and other people stand to the side. Its size has then changed by this ratio at most.
@@ -59,7 +58,6 @@ class OperatorHand:
         self._last: Detection | None = None  # the operator's hand
         self._scale = 0.0  # its usual pixels for each metre
         self._last_at = self.seen_at = 0.0  # when that was followed, and when any hand was seen
-        self._validator = landmarks.PoseValidator()
 
     @property
     def is_found(self) -> bool:
@@ -73,14 +71,16 @@ class OperatorHand:
             return
         if track := self.track:
             self.seen_at = frame.t
-            verify = not track.confirmed or abs(track.votes) < TRUSTED_VOTES
-            hand = tracker.follow(frame.image, track.hand, self.side or track.side, verify)
+            if track.confirmed:
+                hand = tracker.follow(frame.image, track.hand, self.side or track.side)
+            else:
+                hand = tracker.look_at(frame.image, track.hand)
             self.track = track if hand and self._goes_on(track, hand, frame.t) else None
 
     def look_back(self, image: np.ndarray, t: float, tracker: Tracker) -> None:
         """For a while after a loss, where it was."""
         if self._last and t - self._last_at < EAGER_S:
-            hand = tracker.follow(image, self._last, self._shown_side, verify=True)
+            hand = tracker.look_at(image, self._last)
             if hand and hand.side == self._shown_side and self._could_be(hand):
                 self.track = _Track(hand, t)
 
@@ -130,7 +130,7 @@ class OperatorHand:
         return could_be, not could_be and _is_offered(hand), hand.downwardness < 0, hand.scale
 
     def _goes_on(self, track: _Track, hand: Detection, t: float) -> bool:
-        side = self.side or track.side
+        read_as = (self.side or track.side) if track.confirmed else hand.side
         track.update(hand)
         if abs(track.votes) == SURE_VOTES:
             self.side = self.side or track.side
@@ -140,7 +140,7 @@ class OperatorHand:
             track.open_since = track.open_since if _is_offered(hand) else t
             is_sure = abs(track.votes) >= CONFIRMING_VOTES and t - track.found_at >= CONFIRMING_S
             track.confirmed = is_sure and (self._could_be(hand) or t - track.open_since >= OFFER_S)
-        track.confirmed &= side == track.side  # or its landmarks were read as the other hand's
+        track.confirmed &= read_as == track.side  # or its landmarks are the other hand's
         return True
 
     def _pass_over(self) -> None:
@@ -160,15 +160,11 @@ class OperatorHand:
         if self.side not in (None, side):
             self._pass_over()
             return Observation(self._absence, self._shown_side)
-        if frame.still:
-            self._validator = landmarks.PoseValidator()
-        stock = hand.uncorrected if hand and hand.is_turned else None
-        uncorrected = stock and (lambda: landmarks.extract_features(stock(), side))
-        if not (problem or self._validator.accepts(obs, frame.t, uncorrected)):
+        if not (problem or landmarks.possible(obs)):
             problem = SHOW_PALM
         if not problem:
             self._shown_side = side
-        return Observation(problem, side, world, pixels, obs)
+        return Observation(problem, side, world, pixels, obs, hand.doubt if hand else None)
 
 
 class OperatorHands:

@@ -1,4 +1,4 @@
-"""The default tracker: MediaPipe's networks on LiteRT, with corrected landmarks."""
+"""The default tracker: Google's networks find a hand, and ours follows it."""
 
 import itertools
 import math
@@ -9,34 +9,27 @@ from functools import cache
 
 import numpy as np
 
-from rig.helpers import landmarks
-from rig.vision import crop
-from rig.vision.correction import Correction
-from rig.vision.crop import Crop
+from rig.vision import networks
+from rig.vision.crop import Crop, around_landmarks, around_palm
 from rig.vision.detection import COINCIDING, Detection, side_of
 from rig.vision.model import Networks
-from rig.vision.networks import FULL_INPUT_PX, LandmarkNetwork, PalmNetwork
-from rig.vision.pruning import pruned
 
 MAX_THREADS = 4  # the networks are too small to gain from more
-MIN_PRESENCE = 0.5
-SURE_PRESENCE = 0.9  # below this, the full-size network takes over from the quick one
-FULL_FRAMES = 5  # ... and keeps this many more frames, in which the quick one would mostly fail
-THUMB_ACROSS = 0.85  # palms from the thumb's tip to the little finger's knuckle, at most
-STRAIGHT = 1.5  # times as far from the wrist as its knuckle, for a fingertip
-PHOTO_PASSES = 2  # to let the crop settle, as it does over the first frames of a video
+MIN_PRESENCE, MIN_STOCK_PRESENCE = 0.9, 0.5
+SETTLED = 0.25  # of a crop's side
+MOST_PASSES, WIDER = 4, 1.33  # Google's crop is also that much wider than ours
+DOUBTFUL_DEG, CHECK_EVERY = 15, 4  # of the digits on average; frames
 ZOOM_OUT = 1.5  # the detector misses a hand that fills the picture
 TILE, SMALLEST_TILE_PX = 0.28, 340  # of its long side: and it misses a far one in the whole of it
 
 
 class LiteRTTracker:
-    def __init__(self, networks: Networks, stills: bool = False) -> None:
+    def __init__(self, googles: Networks, stills: bool = False) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        threads, hand = min(cores or 1, MAX_THREADS), pruned(networks.hand)
-        self._palms = PalmNetwork(networks.palm, threads)
-        self._full = LandmarkNetwork(hand, threads)
-        self._quick = LandmarkNetwork(hand, threads, quick=True)
-        self._correction = Correction()
+        threads = min(cores or 1, MAX_THREADS)
+        self._palms = networks.PalmNetwork(googles.palm, threads)
+        self._stock = networks.StockNetwork(googles.hand, threads)
+        self._network = networks.HandNetwork(networks.WEIGHTS.read_bytes(), threads)
         self._stills, self._searches = stills, 0
 
     def search(self, image: np.ndarray, known: Sequence[Detection] = ()) -> list[Detection]:
@@ -46,119 +39,68 @@ class LiteRTTracker:
             others, self._searches = [others[self._searches % len(others)]], self._searches + 1
         for where, as_skin in first, *others:
             palms = self._palms(image, where, as_skin)
-            crops = [crop.around_palm(p) for p in palms if not any(_is_of(p, h) for h in known)]
-            if hands := [hand for c in crops if (hand := self._found(image, c, as_skin))]:
-                return [self._settled(image, hand) for hand in hands] if self._stills else hands
+            crops = [around_palm(p) for p in palms if not any(_is_of(p, h) for h in known)]
+            seen = [self._stock(image, crop, as_skin) for crop in crops]
+            seen = [hand for hand in seen if hand.presence >= MIN_STOCK_PRESENCE]
+            if hands := [hand for rough in seen if (hand := self.look_at(image, rough))]:
+                return hands
         return []
 
-    def follow(
-        self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
-    ) -> Detection | None:
-        where, as_skin = crop.around_landmarks(previous.pixels), previous.is_gloved
-        if verify or previous.full_frames:
-            return self._by_full(image, where, as_skin, side, max(previous.full_frames - 1, 0))
-        quick = self._by_quick(image, where, as_skin, side)
-        return quick or self._by_full(image, where, as_skin, side, FULL_FRAMES)
+    def look_at(self, image: np.ndarray, near: Detection) -> Detection | None:
+        """Both networks must see a hand, and both judge its side."""
+        if not (stock := self._by_stock(image, near)):
+            return None
+        crop = around_landmarks(stock.pixels)
+        ours = sum(self._network(image, crop, side).rightness for side in ("left", "right")) / 2
+        rightness = (stock.rightness + ours) / 2
+        hand = self._settled(image, crop, side_of(rightness))
+        return hand and replace(hand, rightness=rightness, is_gloved=near.is_gloved)
+
+    def follow(self, image: np.ndarray, previous: Detection, side: str) -> Detection | None:
+        """Our network can take a cuff or a print for a hand, but then doubts its fingers. Google's
+        has met far more clutter, so it checks such a hand every few frames."""
+        if not (hand := self._settled(image, around_landmarks(previous.pixels), side)):
+            return None
+        hand = replace(hand, is_gloved=previous.is_gloved, unchecked=previous.unchecked + 1)
+        if hand.unchecked < CHECK_EVERY or hand.doubt is None or hand.doubt.mean() < DOUBTFUL_DEG:
+            return hand
+        return self._by_stock(image, hand) and replace(hand, unchecked=0)
 
     def close(self) -> None:
         """Nothing to free: the interpreters go with the object."""
 
-    def _found(self, image: np.ndarray, where: Crop, as_skin: bool) -> Detection | None:
-        """A bare hand is read better in its own colours, whichever look has found it."""
-        is_gloved = as_skin and self._full(image, where).presence < SURE_PRESENCE
-        return self._by_full(image, where, is_gloved)
+    def _by_stock(self, image: np.ndarray, near: Detection) -> Detection | None:
+        hand = self._stock(image, around_landmarks(near.pixels).scaled(WIDER), near.is_gloved)
+        return hand if hand.presence >= MIN_STOCK_PRESENCE else None
 
-    def _settled(self, photo: np.ndarray, hand: Detection) -> Detection:
-        for _ in range(PHOTO_PASSES):
-            hand = self._by_full(photo, crop.around_landmarks(hand.pixels), hand.is_gloved) or hand
-        # Read as in a video, so that a photo gives the same command.
-        quick = self._by_quick(photo, crop.around_landmarks(hand.pixels), hand.is_gloved, hand.side)
-        return replace(quick, pixels=hand.pixels, rightness=hand.rightness) if quick else hand
-
-    def _by_quick(
-        self, image: np.ndarray, where: Crop, as_skin: bool, side: str
-    ) -> Detection | None:
-        """None if it cannot be trusted. When it doubts the hand, its pose is wrong too."""
-        estimate = self._quick(image, where, as_skin)
-        if estimate.presence < SURE_PRESENCE:
-            return None
-        world = self._correction(estimate.points, side)
-        if _may_hide_a_pinch(world):
-            return None
-        return Detection(
-            _in_picture_axes(world, where),
-            _pixels(self._correction.as_full_size(estimate.points), where),
-            estimate.rightness,
-            lambda: self._full(image, where, as_skin).world,
-            is_gloved=as_skin,
-        )
-
-    def _by_full(
-        self,
-        image: np.ndarray,
-        where: Crop,
-        as_skin: bool,
-        side: str | None = None,
-        full_frames: int = 0,
-    ) -> Detection | None:
-        """The full-size network is the better judge of whether there is a hand, and of which."""
-        estimate = self._full(image, where, as_skin)
-        if estimate.presence < MIN_PRESENCE:
-            return None
-        points = self._correction.as_quick(estimate.points)
-        world = self._correction(points, side or side_of(estimate.rightness))
-        return Detection(
-            _in_picture_axes(world, where),
-            _pixels(estimate.points, where),
-            estimate.rightness,
-            lambda: estimate.world,
-            full_frames,
-            as_skin,
-        )
+    def _settled(self, image: np.ndarray, crop: Crop, side: str) -> Detection | None:
+        """A hand counts once it is seen in the crop that its own landmarks ask for."""
+        for _ in range(MOST_PASSES):
+            hand = self._network(image, crop, side)
+            better = around_landmarks(hand.pixels)
+            if hand.presence < MIN_PRESENCE:  # it may have moved out of the crop
+                better = crop.scaled(WIDER)
+            elif better.distance_to(crop) < SETTLED:
+                return hand
+            crop = better
+        return None
 
 
 @cache
 def _looks(height: int, width: int) -> list[tuple[Crop, bool]]:
     """Where to look, and whether for a glove. First at the whole picture, as it is."""
     whole = Crop(complex(width, height) / 2, long_side := max(width, height))
-    side = min(max(TILE * long_side, SMALLEST_TILE_PX), long_side)
+    side = max(TILE * long_side, SMALLEST_TILE_PX)
     xs, ys = (
         np.linspace(side / 2, n - side / 2, math.ceil(n / side + 0.1)) for n in (width, height)
     )
-    tiles = [(Crop(complex(x, y), side), False) for y, x in itertools.product(ys, xs)]
-    return [
-        (whole, False),
-        (whole, True),
-        *tiles,
-        (replace(whole, side=ZOOM_OUT * long_side), False),
-    ]
+    centres = itertools.product(ys, xs) if side < long_side else ()
+    tiles = [(Crop(complex(x, y), side), False) for y, x in centres]
+    zoomed_out = replace(whole, side=ZOOM_OUT * long_side)
+    return [(whole, False), (whole, True), *tiles, (zoomed_out, False)]
 
 
 def _is_of(palm: np.ndarray, hand: Detection) -> bool:
     """The palm network's key points start with the wrist and the four knuckles."""
     apart = np.linalg.norm(palm[2:7] - hand.pixels[[0, 5, 9, 13, 17]], axis=1).mean()
     return bool(apart < COINCIDING * hand.size)
-
-
-def _may_hide_a_pinch(world: np.ndarray) -> bool:
-    """The thumb is across the palm, yet every finger is straight.
-
-    The quick network can miss a finger that points at the camera to meet the thumb.
-    """
-    points = world.tolist()
-    wrist, thumb = points[landmarks.WRIST], points[landmarks.THUMB_TIP]
-    palm = math.dist(wrist, points[landmarks.MIDDLE_MCP])
-    return math.dist(thumb, points[landmarks.LITTLE_MCP]) < THUMB_ACROSS * palm and all(
-        math.dist(wrist, points[tip]) > STRAIGHT * math.dist(wrist, points[knuckle])
-        for _, knuckle, _, _, tip in landmarks.CHAINS[1:].tolist()
-    )
-
-
-def _in_picture_axes(world: np.ndarray, where: Crop) -> np.ndarray:
-    cos, sin = where.turn.real, where.turn.imag
-    return world @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
-
-
-def _pixels(points: np.ndarray, where: Crop) -> np.ndarray:
-    to_picture = where.to_picture(FULL_INPUT_PX)
-    return points[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]

@@ -48,11 +48,12 @@ class MediaPipeTracker:
             )
         ]
 
-    def follow(
-        self, image: np.ndarray, previous: Detection, side: str, verify: bool = False
-    ) -> Detection | None:
-        near = [hand for hand in self.search(image) if previous.distance_to(hand) < SAME_HAND]
-        return min(near, key=previous.distance_to, default=None)
+    def look_at(self, image: np.ndarray, near: Detection) -> Detection | None:
+        hands = [hand for hand in self.search(image) if near.distance_to(hand) < SAME_HAND]
+        return min(hands, key=near.distance_to, default=None)
+
+    def follow(self, image: np.ndarray, previous: Detection, side: str) -> Detection | None:
+        return self.look_at(image, previous)
 
     def close(self) -> None:
         self._landmarker.close()

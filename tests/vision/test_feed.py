@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 from config import POLICY_PATH
-from rig import bundled
 from rig.api import Hand, Operator, UserError
 from rig.vision.video import Video
 from tests.support import FIST, OPEN, ROOT, wait_for
@@ -26,7 +25,8 @@ def samples_of(source, **options):
 @pytest.mark.parametrize("kind", [list, np.array, lambda world: world.tolist()])
 def test_landmarks_give_what_their_file_gives(world, trained, kind):
     policy = trained / POLICY_PATH
-    ours, filed = (samples_of(s, policy=policy) for s in (kind(world), bundled.RECORDING))
+    np.savez("a.npz", world=world)
+    ours, filed = (samples_of(s, policy=policy) for s in (kind(world), "a.npz"))
     for name in "t", "followed", "channels":
         one, other = (np.array([getattr(s, name) for s in run], float) for run in (ours, filed))
         assert one == pytest.approx(other, abs=1e-4)

@@ -31,8 +31,11 @@ class Room:
     def search(self, image, known=()):
         return self.hands
 
-    def follow(self, image, previous, side, verify=False):
-        return next((hand for hand in self.hands if previous.distance_to(hand) < 0.3), None)
+    def look_at(self, image, near):
+        return next((hand for hand in self.hands if near.distance_to(hand) < 0.3), None)
+
+    def follow(self, image, previous, side):
+        return self.look_at(image, previous)
 
     def show(self, seconds, *hands):
         """For each frame: the number of the hand that is followed, or else the advice."""

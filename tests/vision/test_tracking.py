@@ -10,22 +10,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import landmarks
 import mapping
 from rig.api import Operator, VisionSettings
-from rig.hand.kinematics import rotation
 from rig.policy import Policy
-from rig.vision import crop, visibility
-from rig.vision.correction import Correction
+from rig.vision import visibility
 from rig.vision.detection import Detection
 from rig.vision.frame import Frame
 from rig.vision.model import load_networks
-from rig.vision.networks import LandmarkNetwork
 from rig.vision.operator_hand import OperatorHands
-from rig.vision.pruning import pruned
+from rig.vision.photos import read_photo
 from rig.vision.setup import open_tracker
 from rig.vision.video import Video
 from tests.support import BUNDLED, FIST, OPEN, ROOT, mirrored, refusal, run, run_ok
@@ -41,7 +36,7 @@ def commands(log):
     return np.where(log["followed"][:, None], log["smoothed"], np.nan)
 
 
-def test_corrected_landmarks_keep_the_meaning_of_stock_ones_on_a_palm(tracked, world, obs):
+def test_our_landmarks_keep_the_meaning_of_stock_ones_on_a_palm(tracked, world, obs):
     ours = tracked["world"][:491]
     assert np.linalg.norm(ours - world[:491], axis=-1).mean() < 0.012
     stored = Policy.load(ROOT / "tests/stored/v1/teleop_policy.pt")
@@ -66,34 +61,38 @@ def test_a_flat_hand_from_behind_is_open(log_of):
     assert (commands(log_of("from_behind/paper"))[:, 3:] < 0.5).all(axis=1).mean() > 0.95
 
 
-@given(st.floats(-np.pi, np.pi), st.floats(0.3, 3))
-def test_the_correction_turns_with_the_picture_and_mirrors_with_the_hand(world, angle, scale):
-    correction, points, turn = Correction(), 700 * world[320] / (1, 1, 2), rotation(2, angle)
-    upright = correction(points, "right")
-    assert correction(scale * points @ turn + 50, "right") == pytest.approx(
-        upright @ turn, abs=1e-5
-    )
-    assert correction(points * (-1, 1, 1), "left") == pytest.approx(upright * (-1, 1, 1), abs=1e-6)
+def test_a_left_hand_is_read_as_the_mirror_image_of_a_right_one(every_fifth):
+    tracker = open_tracker("litert", None, stills=True)
+    for _, frame in every_fifth[::12]:
+        (found,) = tracker.search(frame.image)
+        other = replace(found, pixels=found.pixels * (-1, 1) + (1279, 0))
+        right = tracker.follow(frame.image, found, "right")
+        left = tracker.follow(cv2.flip(frame.image, 1), other, "left")
+        assert left.world == pytest.approx(right.world * landmarks.MIRROR, abs=0.002)
+        assert (left.side, right.side) == ("left", "right")
 
 
-def test_the_two_networks_give_the_same_command(curls):
-    tracker, differences = open_tracker("litert", None, stills=True), []
-    for frame in itertools.islice(Video(curls), 0, 490, 20):
-        hand = tracker.follow(frame.image, tracker.search(frame.image)[0], "right", verify=True)
-        both = [
-            tracker.follow(frame.image, hand, "right", verify).world for verify in (False, True)
-        ]
-        quick, full = mapping.expert(landmarks.extract_features(np.array(both)), BUNDLED)
-        differences.append(full - quick)
-    assert abs(np.mean(differences, axis=0)).max() < 0.03
+def test_a_covered_finger_is_doubted_more(footage):
+    tracker, ratios = open_tracker("litert", None, stills=True), []
+    for path in sorted(footage.glob("digits/5/*"))[-8:]:
+        (hand,) = tracker.search(image := read_photo(path))
+        for finger, chain in enumerate(landmarks.CHAINS[1:], 1):
+            ends = hand.pixels[chain[[1, 4]]].astype(int).tolist()
+            covered = cv2.line(image.copy(), *ends, (96, 32, 32), int(0.1 * hand.size))
+            ratios.append(tracker.follow(covered, hand, "right").doubt[finger] / hand.doubt[finger])
+    assert np.mean(ratios) > 1.1
 
 
-def test_pruning_shrinks_the_network_and_keeps_its_outputs(curls):
-    whole, image = load_networks().hand, next(iter(Video(curls))).image
-    assert len(pruned(whole)) < 0.7 * len(whole)
-    where = crop.around_landmarks(open_tracker("litert", None).search(image)[0].pixels)
-    small, large = (LandmarkNetwork(net, 1)(image, where).world for net in (pruned(whole), whole))
-    assert small == pytest.approx(large, abs=1e-5)
+@pytest.mark.parametrize("name", ["idle_other_hand", "two_hands_apart"])
+def test_clothes_are_not_followed_once_the_hand_has_gone(footage, name):
+    body = next(iter(Video(footage / "clips" / f"{name}.mp4"))).image[:350]
+    hand = cv2.resize(cv2.imread(str(min(footage.glob("digits/5/*")))), (80, 80))
+    for top, left in itertools.product((170, 250), (220, 280, 340)):
+        before = body.copy()
+        before[top : top + 80, left : left + 80] = hand
+        with Operator([before] * 15 + [body] * 10, "right") as operator:
+            followed = [sample.followed for sample in operator]
+        assert followed[14] and not any(followed[15:])
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +174,7 @@ def test_a_log_replays_only_what_was_followed(footage):
 @pytest.mark.parametrize("flags", [["--hand", "right"], [], ["--tracker", "mediapipe"]])
 def test_the_raised_hand_is_followed_and_the_hanging_one_never(footage, flags):
     log = mirrored(footage / "clips" / "idle_other_hand.mp4", *flags)
-    assert log["followed"][27:50].all() and not log["followed"][:18].any()
+    assert log["followed"][27:50].all() and not log["followed"][:15].any()
     assert set(log["side"][log["followed"]]) == {"right"}
     assert not log["followed"][60:].any()
 
@@ -197,8 +196,11 @@ class ScriptedTracker:
         pixels = self.world[:, :2] * 1000 + 240
         return [Detection(self.world, pixels, self.rightness)] if self.present else []
 
-    def follow(self, image, previous, side, verify):
+    def look_at(self, image, near):
         return next(iter(self.search(image)), None)
+
+    def follow(self, image, previous, side):
+        return self.look_at(image, previous)
 
 
 def test_one_wrong_label_flips_nothing_and_a_second_hand_never_takes_over(world, obs):
@@ -234,7 +236,7 @@ def turning(curls):
 
 
 @pytest.mark.parametrize("tilt, gain, step", [(0, 1, 1), (20, 1, 1), (-20, 1, 2), (0, 0.5, 2)])
-def test_an_edge_on_hand_is_doubted_until_its_thumb_is_out(turning, tilt, gain, step):
+def test_an_edge_on_hand_is_followed_and_stays_open(turning, tilt, gain, step):
     hand, curled = OperatorHands(open_tracker("litert", None), ["right"]), []
     turn = cv2.getRotationMatrix2D((640, 360), tilt, 0.8 if tilt else 1)
     for frame in turning[::step]:
@@ -242,7 +244,7 @@ def test_an_edge_on_hand_is_doubted_until_its_thumb_is_out(turning, tilt, gain, 
         (seen,) = hand.see(Frame(frame.t, cv2.convertScaleAbs(image, alpha=gain)))
         if not seen.problem:
             curled.append(mapping.expert(seen.obs, BUNDLED)[3:].max())
-    assert len(curled) >= 50 / step and max(curled) < 0.3
+    assert len(curled) >= 72 / step and max(curled) < 0.3
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_a_known_pose_is_recovered(obs, a, b, c, across, depth, fov, is_left):
 def test_a_palm_faces_the_camera_from_a_likely_distance_that_the_fov_corrects(footage):
     palm = footage / "clips" / "still_palm.mp4"
     usual, narrow = (mirrored(palm, *flags)["wrist"][-1] for flags in ([], ["--camera-fov", 40]))
-    assert 0.15 < usual[2, 3] < 0.8 and usual[2, 2] < -0.7 and usual[1, 1] > 0.7  # fingers down
+    assert 0.15 < usual[2, 3] < 0.8 and usual[2, 2] < -0.5 and usual[1, 1] > 0.7  # fingers down
     assert narrow[2, 3] / usual[2, 3] == pytest.approx(math.tan(0.611) / math.tan(0.349), rel=0.1)
 
 

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from rig.vision.crop import CROP_LANDMARKS
-from tools.hand_network.layout import MARGIN, REACH, UP
+from rig.vision.crop import CROP_LANDMARKS, MARGIN, REACH, UP
 
 SLOPPY_SHARE, SLOPPINESS = 0.25, 3.5  # as after a quick movement, or from the palm detector
-MISSED_SIDES = (0.8, 1.5)  # a crop this far from a hand holds none
+ASTRAY_SHARE = 0.16  # of the crops: on a part of the hand, on its arm or beside it
+LEAST_INSIDE = 0.6  # of a hand's landmarks, for a crop to hold it
 
 
 def uniform(low: float, high: float, *shape: int) -> Tensor:
@@ -18,7 +18,7 @@ def chance(share: float, *shape: int) -> Tensor:
     return torch.rand(shape) < share
 
 
-def around(points: Tensor, is_missed: Tensor) -> tuple[Tensor, Tensor]:
+def around(points: Tensor) -> tuple[Tensor, Tensor]:
     """(N, 21) landmarks -> (N, 1) twice: a crop's centre, and its x axis from there to its edge.
 
     It is a little off, as it comes from the frame before.
@@ -34,9 +34,16 @@ def around(points: Tensor, is_missed: Tensor) -> tuple[Tensor, Tensor]:
     reach = torch.view_as_real(points / turn - middle).abs().amax((1, 2))[:, None]
     half = turn * (MARGIN * (high - low).amax(-1) / 2).maximum(REACH * reach)
     off = torch.randn(4, count, 1) * torch.where(chance(SLOPPY_SHARE, count, 1), SLOPPINESS, 1)
-    away = torch.polar(2 * uniform(*MISSED_SIDES, count, 1), uniform(0, 7, count, 1))
-    shift = 0.055 * torch.complex(off[0], off[1]) + away * is_missed[:, None]
-    return turn * middle + half * shift, half * torch.complex(0.06 * off[2], 0.11 * off[3]).exp()
+    shift, twist = 0.055 * torch.complex(*off[:2]), torch.complex(0.06 * off[2], 0.11 * off[3])
+    is_astray = chance(ASTRAY_SHARE, count, 1)
+    away = torch.polar(uniform(0.2, 1.7, count, 1), torch.pi / 2 + 2 * torch.randn(count, 1))
+    twist += is_astray * torch.complex(uniform(-0.8, 0.5, count, 1), 0.6 * torch.randn(count, 1))
+    return turn * middle + half * (shift + is_astray * away), half * twist.exp()
+
+
+def holds(points: Tensor) -> Tensor:
+    """(N, 21) landmarks in their crops -> (N,): is there a hand to follow?"""
+    return (torch.view_as_real(points).abs().amax(-1) < 1).float().mean(1) > LEAST_INSIDE
 
 
 def pixel_grid(size: int) -> Tensor:

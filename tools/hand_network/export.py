@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from torch import Tensor, nn
 
-from tools.hand_network.layout import INPUT_PX
+from rig.vision.networks import INPUT_PX
 from tools.hand_network.network import OP, Convolution, Network
 
 ACTIVATION, TYPE = schema.ActivationFunctionType, schema.TensorType

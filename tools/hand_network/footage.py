@@ -16,11 +16,12 @@ from rig.vision.crop import Crop, around_landmarks
 from rig.vision.photos import read_photo
 
 LABELS = Path(__file__).with_name("labels.npz")
-SIZE_PX, ROOM = 256, 1.2  # a picture is this many times MediaPipe's crop
-SCENE_PX, SCENE_EVERY = 384, 24  # frames
+SIZE_PX, ROOM = 256, 1.6  # a picture is this many times the tracker's crop
+SCENE_PX, SCENE_EVERY = 448, 4  # of a clip's frames, for each 50 that it has
 SCENES = ("astronaut", "camera", "chelsea", "coffee", "rocket", "brick", "grass", "gravel", "coins")
 # For each source: its share of the real pictures in a batch, and of its label in a target.
 SOURCES = {"digits": (0.5, 0.65), "curls": (0.2, 0.85), "desk": (0.2, 0.4), "two_hands": (0.1, 0.3)}
+TURNING, TURNING_ODDS = range(491, 607), 5  # an open hand in the curls clip, which looks pinched
 STOCK_SHARE = 0.4  # of a label, as calibrations of format 1 were made with stock MediaPipe
 
 
@@ -44,12 +45,13 @@ class Footage:
             picture = cv2.warpAffine(
                 image, to_picture, (SIZE_PX,) * 2, None, flags, cv2.BORDER_REPLICATE
             )
-            marks = (pixels[row] @ (1, 1j) - crop.centre) / half + (1 + 1j) / SIZE_PX
+            marks = (pixels[row] @ (1, 1j) - crop.centre) / half
             pictures.append(picture[:, ::-1] if labels["is_left"][row] else picture)
             points.append(-marks.conj() if labels["is_left"][row] else marks)
             hands = (files == files[row]) & (self._frames == self._frames[row])
             has_all = hands.sum() == 1 + self._is["two_hands"][row]
-            if self._frames[row] % SCENE_EVERY == 1 and has_all:
+            frames = self._frames[files == files[row]].max()
+            if self._frames[row] % (SCENE_EVERY * (1 + frames // 50)) == 1 and has_all:
                 scenes.append(_without(image, pixels[hands]))
         scenes = [
             cv2.resize(s if s.ndim == 3 else np.dstack([s] * 3), (SCENE_PX,) * 2) for s in scenes
@@ -62,9 +64,11 @@ class Footage:
         self.bones = torch.tensor(self._leaning_to_stock(bones_of(self.world), files))
         odds, trust = np.array([*SOURCES.values()]).T
         members = np.array([*self._is.values()])
-        self.odds = torch.tensor(odds / members.sum(axis=1) @ members)
+        is_turning = self._is["curls"] & np.isin(self._frames, TURNING)
+        each = odds / members.sum(axis=1) @ members
+        self.odds = torch.tensor(each * np.where(is_turning, TURNING_ODDS, 1))
         self.trust = torch.tensor(trust @ members).float()
-        is_side_on = np.strings.startswith(files, "digits/0")
+        is_side_on = np.strings.startswith(files, "digits/0") | is_turning
         self.faces_camera = torch.tensor((self._is["digits"] | self._is["curls"]) & ~is_side_on)
 
     def averaged_over_cameras(self, bones: Tensor) -> Tensor:

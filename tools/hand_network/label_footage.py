@@ -3,7 +3,8 @@
     python -m tools.hand_network.label_footage FOOTAGE_FOLDER
 
 The labels that are kept here are from release 0.2.0's tracker, so that each new network's landmarks
-mean what users' calibrations and policies expect.
+mean what users' calibrations and policies expect. Only the turning hand in the curls clip, which
+that tracker misread, was labelled by a part-trained network of ours.
 """
 
 import sys
@@ -22,7 +23,7 @@ PATH = Path(__file__).with_name("labels.npz")
 FIRST_SET_ASIDE = 4900  # photo number: the people from here on are never trained on
 TILTS_DEG = (-10, 10)
 CLIPS = {  # each one's hands, and its frames whose labels can be trusted
-    "curls_and_pinches": ("right", np.r_[0:491, 607:621]),
+    "curls_and_pinches": ("right", np.r_[0:491, 493:504:3, 504:528, 529:601:3, 607:621]),
     "desk_above": ("right", range(378)),
     "desk_side": ("right", range(378)),
     "two_hands_apart": ("both", range(999)),

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tools.hand_network.layout import INPUT_PX, OUTPUTS
+from rig.vision.networks import INPUT_PX, OUTPUTS
 
 OP = schema.BuiltinOperator
 # The channels kept inside each block. Google's has 24 to 1152, of which many are dead.
@@ -57,7 +57,7 @@ class Convolution(nn.Module):
 
 
 class Estimate(NamedTuple):
-    """As tools.hand_network.layout.OUTPUTS describes them, with any left hand's pose mirrored."""
+    """As rig.vision.networks.OUTPUTS describes them, with any left hand's pose mirrored."""
 
     points: Tensor
     bones: Tensor  # each in its usual length, after three unused numbers; landmarks once trained

@@ -53,8 +53,7 @@ class Renderer:
         ).flatten(1)
         self._normals = (weights[..., None] * functional.pad(normals, (0, 1))[:, None]).flatten(1)
 
-    def __call__(self, is_missed: Tensor) -> Renders:
-        count = len(is_missed)
+    def __call__(self, count: int) -> Renders:
         moves, skeleton = self._posed(count)
         view, middle = random_views(count), skeleton.mean(1, keepdim=True)
         moves[:, :, 3] -= middle
@@ -66,7 +65,7 @@ class Renderer:
 
         distance = uniform(*CAMERA_PALMS, count, 1)
         marks = _projected((skeleton - middle) @ view.mT, distance)
-        centre, half = crops.around(marks, is_missed)
+        centre, half = crops.around(marks)
         flat = torch.view_as_real((_projected(points, distance) - centre) / half)
         seen, mask = _nearest(flat, points[..., Z] + 2 * FAR * (normals[..., Z] > 0.4), SIZE_PX)
 

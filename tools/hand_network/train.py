@@ -21,18 +21,16 @@ from tqdm import trange
 
 import landmarks
 from rig.vision.model import load_networks
+from rig.vision.networks import INPUT_PX, PALM_M
 from tools.hand_network import anatomy, camera, crops, meshes, render
 from tools.hand_network.crops import chance
 from tools.hand_network.export import to_litert
 from tools.hand_network.footage import Footage
-from tools.hand_network.layout import INPUT_PX, PALM_M
 from tools.hand_network.network import Estimate, Network
 
-STEPS, BATCH_SIZE = 3400, 32  # about an hour on two cores. A GPU can take far more of both
-REAL_SHARE, EMPTY_SHARE, MISSED_SHARE = 0.16, 0.06, 0.05  # of a batch; the last, of the renders
-LEFT_SHARE = (
-    0.2  # the tracker mirrors a left hand, so the network need only know one for what it is
-)
+STEPS, BATCH_SIZE = 10_000, 48  # about five hours on two cores. A GPU can take far more of both
+REAL_SHARE, EMPTY_SHARE = 0.16, 0.09  # of a batch
+LEFT_SHARE = 0.2  # the tracker mirrors a left hand, so the network need only tell that it is one
 CLEAN_SHARE = 0.2  # of the pictures, which the camera leaves alone
 RATE, FIRST_LAYERS_SHARE, HEAD_RATE = 0.007, 0.25, 1e-3  # RATE is times the spread of the weights
 WARM_UP, RENDERS_ALONE = 0.03, 0.2  # shares of the steps: see `Lessons.take_up_real_poses`
@@ -68,7 +66,7 @@ class Lessons:
 
     def batch(self, size: int) -> Batch:
         real, empty = math.ceil(REAL_SHARE * size), math.ceil(EMPTY_SHARE * size)
-        hands, mask, points, directions, axes, is_missed = self._renders(size - real - empty)
+        hands, mask, points, directions, axes = self._renders(size - real - empty)
         rows = torch.multinomial(self._real.odds, real, replacement=True)
         photos, real_points, real_axes = self._cropped(rows)
         nothing = camera.staged(hands[:empty], mask[:empty], self._real.scenes, has_hand=False)
@@ -82,25 +80,26 @@ class Lessons:
         def column(rendered: Tensor, photographed: Tensor) -> Tensor:
             return torch.cat([rendered, photographed, torch.zeros_like(rendered[:empty])])
 
-        is_left, points, yes = chance(LEFT_SHARE, size), column(points, real_points), rows >= 0
+        has_hand, real_has_hand = crops.holds(points), crops.holds(real_points)
+        is_left, points = chance(LEFT_SHARE, size), column(points, real_points)
         return Batch(
             torch.where(is_left[:, None, None, None], pictures.flip(-1), pictures),
             torch.where(is_left[:, None], -points.conj(), points),
             column(self._in_mediapipes_terms(directions), self._real_bones[rows]),
             column(axes, real_axes),
-            column(~is_missed, yes),
-            column(~is_missed, yes & (self._to_mediapipes is not None)),
+            column(has_hand, real_has_hand),
+            column(has_hand, real_has_hand & (self._to_mediapipes is not None)),
             is_left,
         )
 
     def _renders(self, count: int) -> list[Tensor]:
         """Rendering is slow, so each is used several times, before other backgrounds."""
-        is_missed = chance(MISSED_SHARE, max(count // USES, 2) if self._kept else count)
-        parts = map(render.Renderer.__call__, self._renderers, is_missed.chunk(2))
+        each = max(count // USES // 2, 1) if self._kept else count
+        parts = [renderer(each) for renderer in self._renderers]
         hands, mask, *labels = map(torch.cat, zip(*parts, strict=True))
         both = torch.cat([hands * mask, mask], 1)
         small = functional.interpolate(both, INPUT_PX, mode="bilinear", antialias=True)
-        fresh = [small[:, :3] / small[:, 3:].clip(1e-3), small[:, 3:], *labels, is_missed]
+        fresh = [small[:, :3] / small[:, 3:].clip(1e-3), small[:, 3:], *labels]
         self._kept.append(fresh)
         older = random.choices(self._kept, k=USES + 1)
         return [torch.cat(values)[:count] for values in zip(fresh, *older, strict=True)]
@@ -140,7 +139,7 @@ class Lessons:
 
     def _cropped(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         points = self._real.points[rows]
-        centre, half = crops.around(points, rows < 0)
+        centre, half = crops.around(points)
         pictures = crops.cut(self._real.pictures[rows] / 255, centre, half, INPUT_PX, "border")
         axes = anatomy.turn(anatomy.Z, -half[:, 0].angle()) @ self._real.axes[rows]
         return pictures, (points - centre) / half, axes
@@ -163,12 +162,12 @@ def losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     evenly = torch.where(batch.is_left, 0.5 / LEFT_SHARE, 0.5 / (1 - LEFT_SHARE))
     return {
         "points": mean(points, batch.has_hand) * 1.5,
-        "thumb": mean(bones[:, 0], batch.has_pose) * 0.5,
+        "thumb": mean(bones[:, 0], batch.has_pose) * 0.7,
         "fingers": mean(bones[:, 1:], batch.has_pose),
         "axes": mean(axes, batch.has_hand & ~batch.is_left) * 0.15,
         "doubt": mean(doubt, batch.has_pose) * 0.03,
-        "side": mean(sides * evenly, batch.has_hand) * 0.1,
-        "presence": logistic(estimate.presence[:, 0], batch.has_hand.float()) * 0.3,
+        "side": mean(sides * evenly, batch.has_hand) * 0.2,
+        "presence": logistic(estimate.presence[:, 0], batch.has_hand.float()) * 0.4,
     }
 
 
