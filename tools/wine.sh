@@ -19,7 +19,7 @@ unset PYTHONPATH
 windows() {
     (
         trap 'wineserver --kill || true' EXIT
-        timeout --foreground --kill-after=10 "${LIMIT_S:-1500}" wine "$@" </dev/null 2>&1
+        timeout --foreground --kill-after=10 25m wine "$@" </dev/null 2>&1
     ) | cat
 }
 

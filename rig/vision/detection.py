@@ -40,9 +40,7 @@ class Detection:
     @cached_property
     def scale(self) -> float:
         """Pixels for each metre, which no pose or view changes."""
-        both = np.concatenate([self.pixels, self.world[:, :2]], axis=1)
-        x, y, world_x, world_y = landmarks.length((both - both.sum(axis=0) / len(both)).T).tolist()
-        return (x + y) / max(world_x + world_y, 1e-9)
+        return float(self.pixels.std(axis=0).sum() / self.world[:, :2].std(axis=0).sum())
 
     @property
     def downwardness(self) -> float:

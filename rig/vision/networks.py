@@ -43,7 +43,7 @@ class Network:
         return [self._runtime.get_tensor(index)[0] for index in self._outputs]
 
 
-def _cut(image: np.ndarray, to_picture: np.ndarray, size_px: int, border: int) -> np.ndarray:
+def cut(image: np.ndarray, to_picture: np.ndarray, size_px: int, border: int) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, to_picture, (size_px, size_px), None, flags, border)
 
@@ -55,7 +55,7 @@ def _probability(logit: np.ndarray) -> np.ndarray:
 class HandNetwork(Network):
     def __call__(self, image: np.ndarray, crop: Crop, side: str) -> Detection:
         """A left hand is read in a mirror, so the two sides are read exactly alike."""
-        patch = _cut(image, crop.to_picture(INPUT_PX), INPUT_PX, cv2.BORDER_REPLICATE)
+        patch = cut(image, crop.to_picture(INPUT_PX), INPUT_PX, cv2.BORDER_REPLICATE)
         mirror = 1 if side == "right" else -1
         rgb = cv2.cvtColor(patch if side == "right" else cv2.flip(patch, 1), cv2.COLOR_BGR2RGB)
         outputs = self.run(rgb)[0].astype(float)
@@ -88,7 +88,7 @@ class StockNetwork(Network):
 
     def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool) -> Detection:
         to_picture = crop.to_picture(STOCK_INPUT_PX)
-        patch = _cut(image, to_picture, STOCK_INPUT_PX, cv2.BORDER_REPLICATE)
+        patch = cut(image, to_picture, STOCK_INPUT_PX, cv2.BORDER_REPLICATE)
         points, presence, rightness, world = self.run(_to_rgb(patch, as_skin))
         pixels = points.reshape(21, 3)[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
         return Detection(
@@ -109,7 +109,7 @@ class PalmNetwork(Network):
     def __call__(self, image: np.ndarray, crop: Crop, as_skin: bool) -> list[np.ndarray]:
         """For each palm, (9, 2) pixels: its box's centre and size, then seven key points."""
         to_picture = crop.to_picture(PALM_INPUT_PX)
-        patch = _cut(image, to_picture, PALM_INPUT_PX, cv2.BORDER_CONSTANT)
+        patch = cut(image, to_picture, PALM_INPUT_PX, cv2.BORDER_CONSTANT)
         boxes, logits = self.run(_to_rgb(patch, as_skin))
         likely = logits[:, 0] > 0
         palms = boxes[likely].reshape(-1, 9, 2) + self._anchors[likely, None]

@@ -3,9 +3,9 @@
 import itertools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -50,16 +50,17 @@ class LiteRTTracker:
         """Both networks must see a hand, and both judge its side."""
         if not (stock := self._by_stock(image, near)):
             return None
-        crop = around_landmarks(stock.pixels)
-        ours = sum(self._network(image, crop, side).rightness for side in ("left", "right")) / 2
+        crop, read = around_landmarks(stock.pixels), cache(partial(self._network, image))
+        ours = sum(read(crop, side).rightness for side in ("left", "right")) / 2
         rightness = (stock.rightness + ours) / 2
-        hand = self._settled(image, crop, side_of(rightness))
+        hand = _settled(read, crop, side_of(rightness))  # which starts from one of those readings
         return hand and replace(hand, rightness=rightness, is_gloved=near.is_gloved)
 
     def follow(self, image: np.ndarray, previous: Detection, side: str) -> Detection | None:
         """Our network can take a cuff or a print for a hand, but then doubts its fingers. Google's
         has met far more clutter, so it checks such a hand every few frames."""
-        if not (hand := self._settled(image, around_landmarks(previous.pixels), side)):
+        read = partial(self._network, image)
+        if not (hand := _settled(read, around_landmarks(previous.pixels), side)):
             return None
         hand = replace(hand, is_gloved=previous.is_gloved, unchecked=previous.unchecked + 1)
         if hand.unchecked < CHECK_EVERY or hand.doubt is None or hand.doubt.mean() < DOUBTFUL_DEG:
@@ -73,17 +74,18 @@ class LiteRTTracker:
         hand = self._stock(image, around_landmarks(near.pixels).scaled(WIDER), near.is_gloved)
         return hand if hand.presence >= MIN_STOCK_PRESENCE else None
 
-    def _settled(self, image: np.ndarray, crop: Crop, side: str) -> Detection | None:
-        """A hand counts once it is seen in the crop that its own landmarks ask for."""
-        for _ in range(MOST_PASSES):
-            hand = self._network(image, crop, side)
-            better = around_landmarks(hand.pixels)
-            if hand.presence < MIN_PRESENCE:  # it may have moved out of the crop
-                better = crop.scaled(WIDER)
-            elif better.distance_to(crop) < SETTLED:
-                return hand
-            crop = better
-        return None
+
+def _settled(read: Callable[[Crop, str], Detection], crop: Crop, side: str) -> Detection | None:
+    """A hand counts once it is seen in the crop that its own landmarks ask for."""
+    for _ in range(MOST_PASSES):
+        hand = read(crop, side)
+        better = around_landmarks(hand.pixels)
+        if hand.presence < MIN_PRESENCE:  # it may have moved out of the crop
+            better = crop.scaled(WIDER)
+        elif better.distance_to(crop) < SETTLED:
+            return hand
+        crop = better
+    return None
 
 
 @cache

@@ -13,6 +13,7 @@ from torch import Tensor
 import landmarks
 from rig import bundled
 from rig.vision.crop import Crop, around_landmarks
+from rig.vision.networks import cut
 from rig.vision.photos import read_photo
 
 LABELS = Path(__file__).with_name("labels.npz")
@@ -41,10 +42,7 @@ class Footage:
             crop = around_landmarks(pixels[row])
             half = ROOM * crop.side / 2
             to_picture = Crop(crop.centre, 2 * half, 1).to_picture(SIZE_PX)
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            picture = cv2.warpAffine(
-                image, to_picture, (SIZE_PX,) * 2, None, flags, cv2.BORDER_REPLICATE
-            )
+            picture = cut(image, to_picture, SIZE_PX, cv2.BORDER_REPLICATE)
             marks = (pixels[row] @ (1, 1j) - crop.centre) / half
             pictures.append(picture[:, ::-1] if labels["is_left"][row] else picture)
             points.append(-marks.conj() if labels["is_left"][row] else marks)
