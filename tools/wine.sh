@@ -33,7 +33,8 @@ set_up() {
     "$root/.venv/bin/python" -m pip install --quiet uv
     "$root/.venv/bin/uv" pip install --quiet --system-certs --target "$site" \
         --python "$root/.venv/bin/python" --python-version 3.11 --python-platform windows \
-        --requirements "$root/requirements.txt" hypothesis pytest pytest-timeout pytest-xdist
+        --requirements "$root/requirements.txt" pytest pytest-timeout pytest-xdist \
+        "hypothesis<6.156" # later ones need bcryptprimitives.dll, which Wine 8 lacks
     # pyserial looks this function up as it loads, and Wine 8 has none. It only words an error.
     sed -i 's/= cfgmgr32.CM_MapCrToWin32Err/= cfgmgr32.CM_Get_Parent/' \
         "$site/serial/tools/list_ports_windows.py"
