@@ -76,7 +76,7 @@ def test_a_replay_passes_through_the_guards_and_repeats_a_release(log, hand):
 
 
 def test_a_log_with_no_robot_of_any_release_replays_what_was_asked(hand, world):
-    np.savez("fist.npz", world=world[[FIST] * 30])
+    np.savez("fist.npz", world=world[[FIST] * 90])
     mirrored("fist.npz")
     replay(hand, "log.npz")
     assert hand.positions()[-1, 3] > 74
