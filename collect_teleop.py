@@ -1,13 +1,14 @@
-"""Stage 1: record demonstrations, or teach poses that the expert cannot make.
+"""Stage 1: record demonstrations, correct the robot, or teach it whole poses.
 
     python collect_teleop.py
     python collect_teleop.py --teach
     python collect_teleop.py --teach scissors hook=3,0,0,60,60,60,60
     python collect_teleop.py --headless --source clip.mp4 --teach pinch_index@313-330
+    python collect_teleop.py --headless --source clip.mp4 --correct ring=0@207-215
     python collect_teleop.py --list
 
-While teaching, you hold your own version of the pose that the robot shows, and those frames get
-the robot's pose as their action.
+A correction gives some frames other angles for the joints that it names. A taught pose names all
+seven: you hold your own version of the pose that the robot shows.
 """
 
 import argparse
@@ -35,6 +36,7 @@ from rig.records.recorder import Recorder
 from rig.sample import Sighting
 from rig.session import Session
 from rig.terminal import entry_point
+from rig.ui.corrector import Corrector, Nudger
 from rig.ui.keys import ENTER
 from rig.ui.panel import Panel
 from rig.vision.frame import BrokenSource
@@ -43,34 +45,43 @@ from rig.vision.smoothing import Smoothing
 UNDO_FRAMES = 50
 COUNTDOWN_S, TEACH_S = 1.5, 3.0
 STILL_S, STILL_WITHIN = 0.3, 1.0  # a take starts once the hand's shape stays within this distance
-NUDGE_DEG = 2.0
 LONGEST_FRAME_S = 0.25  # a longer gap is time in which no hand was followed
-COLLECT_KEYS = f"Enter record / pause    u undo {UNDO_FRAMES} frames    q save and quit"
+COLLECT_KEYS = "Enter record / pause    c correct    u undo    q save and quit"
 TEACH_KEYS = "Enter record    u redo    n skip    1-7 joint    + - nudge    q save and quit"
 
 
 def record(session: Session, recorder: Recorder, calibration: Calibration) -> None:
-    smooth, covered = Smoothing(), coverage.Tally(recorder.rows())
+    smooth, corrector, covered = (
+        Smoothing(),
+        Corrector(calibration),
+        coverage.Tally(recorder.rows()),
+    )
     if recording := session.unattended:
         recorder.start_episode()
     for sample in session:  # source -> tracker -> landmarks.py
         action = mapping.expert(sample.obs, calibration)  # 63 numbers to 7 channels
-        channels = smooth(action, sample)
+        channels = smooth(corrector(action, sample), sample)  # held, while you correct it
         session.send(channels, action)  # poses.py -> slew, guards -> SDK -> hand
-        if recording and sample.followed:
-            recorder.add(sample.obs, action, sample.t)  # one row of the .npz
+        if recording and sample.followed and not corrector.is_open:
+            recorder.add(sample.obs, action, sample.t, sample.side)  # one row of the .npz
             covered.add(action)
         for key in session.pressed():
             if key == "q":
                 return
-            if key == ENTER:
+            if corrector.is_open or key == "c":
+                if correction := corrector.press(key):
+                    recorder.add_take(correction)
+                    recorder.start_episode()
+                    print(f"Recorded the correction {correction.name}.")
+            elif key == ENTER:
                 if recording := not recording:
                     recorder.start_episode()
             elif key == "u":
                 recorder.undo(UNDO_FRAMES)
                 covered = coverage.Tally(recorder.rows())
         if session.wants_panel():
-            session.show(recording_panel(channels, covered, len(recorder), recording))
+            panel = recording_panel(channels, covered, len(recorder), recording)
+            session.show(corrector.over(panel))
 
 
 def recording_panel(
@@ -85,84 +96,116 @@ def recording_panel(
     )
 
 
-def teach(session: Session, lesson: "Lesson") -> None:
-    smooth = Smoothing()
-    for sample in session:
-        action = poses.to_channels(lesson.cue.joints)  # the robot shows the pose, whatever you do
-        session.send(smooth(action, sample), action)
-        lesson.observe(sample)  # during a take, it adds a row with that action
-        for key in session.pressed():
-            if key == "q":
-                return
-            lesson.press(key)
-        if session.wants_panel():
-            session.show(lesson.panel())
-    if not session.abandoned:
-        lesson.check_ranges()
-
-
 @dataclass
 class Cue:
-    """A pose to teach."""
+    """What the robot should do: a pose to teach, or a correction."""
 
     name: str  # empty if the user gave only angles
-    joints: np.ndarray
+    joints: np.ndarray  # NaN for those that go on mirroring
     frames: range | None = None  # of a labelled file
 
     def __str__(self) -> str:
         return self.name or poses.name_of(self.joints)
 
 
+class Notebook:
+    """Records a take, unless it would give a known pose a very different command."""
+
+    def __init__(self, recorder: Recorder, calibration: Calibration, replace: bool) -> None:
+        self._recorder, self._calibration, self._replace = recorder, calibration, replace
+        earlier = takes.split(recorder.earlier)
+        self._known, self._count = teaching.current(earlier, calibration), len(earlier)
+
+    def add(self, cue: Cue, seen: list[takes.Seen], on_purpose: bool = False) -> str | None:
+        """Returns the known pose that it conflicts with, if any."""
+        label = cue.joints, self._calibration, cue.name, on_purpose or self._replace
+        new = teaching.Correction.of(
+            takes.correction(seen, *label, self._count + 1), self._calibration
+        )
+        if known := teaching.conflict(new, self._known):
+            return known
+        self._recorder.add_take(new.take)
+        self._known.append(new)
+        self._count += 1
+        return None
+
+    def undo(self) -> None:
+        self._recorder.undo()
+        self._known.pop()
+        self._count -= 1
+
+
+def is_too_short(cue: Cue, seen: list[takes.Seen]) -> bool:
+    fewest = 1 if np.isnan(cue.joints).any() else teaching.FEWEST_FRAMES
+    if len(seen) < fewest:
+        print(f"Left out {cue}: a hand was followed in {len(seen)} frames, and it needs {fewest}.")
+    return len(seen) < fewest
+
+
+def label(session: Session, cues: list[Cue], book: Notebook) -> None:
+    """With no keys: each cue takes its frames of the source, or else all of them."""
+    if cues[1:] and not all(cue.frames for cue in cues):
+        raise UserError(
+            "With no keys to press, say which frames show what: --teach pinch_index for the whole "
+            "source, or --teach pinch_index@313-330 pinch_middle@362-378."
+        )
+    frames: list[takes.Seen | None] = []
+    for sample in session:
+        session.send(np.nan_to_num(poses.to_channels(cues[0].joints)))  # the robot shows a pose
+        frames.append((sample.obs, sample.t, sample.side) if sample.followed else None)
+        if "q" in session.pressed():
+            break
+    for cue in cues:
+        span = cue.frames or range(len(frames))
+        if span.stop > len(frames) and not session.abandoned:
+            raise BrokenSource(
+                f"{cue}@{span[0]}-{span[-1]} goes past the end: the source has "
+                f"frames 0 to {len(frames) - 1}. Nothing was recorded."
+            )
+        seen = [frame for frame in frames[span.start : span.stop] if frame]
+        if not is_too_short(cue, seen) and (known := book.add(cue, seen)):
+            raise BrokenSource(
+                f"Nothing was recorded: the frames for {cue} have the shape of {known}, and "
+                "would give it a very different command. If you mean to, add --replace."
+            )
+
+
+def teach(session: Session, lesson: "Lesson") -> None:
+    smooth = Smoothing()
+    for sample in session:
+        action = poses.to_channels(lesson.cue.joints)  # the robot shows the pose, whatever you do
+        session.send(smooth(action, sample), action)
+        lesson.observe(sample)  # during a take, this frame gets that action
+        for key in session.pressed():
+            if key == "q":
+                return
+            lesson.press(key)
+        if session.wants_panel():
+            session.show(lesson.panel())
+
+
 class Lesson:
     """Each take: Enter, a countdown, a wait for a still hand, three seconds, and a review."""
 
-    def __init__(
-        self, cues: list[Cue], recorder: Recorder, unattended: bool, replace: bool = False
-    ) -> None:
-        self.recorder, self.recording = recorder, False
-        self._cues, self.cue, self._number = cues, cues[0], 0
-        self._replace = replace
-        self._takes: list[tuple[int, int]] = []  # each one's cue, and the rows before it
-        self._joint: int | None = None
-        self._frames_seen = 0
+    def __init__(self, cues: list[Cue], book: Notebook) -> None:
+        self._cues, self._book = cues, book
+        self._kept: list[int] = []  # the cue of each take so far
+        self._seen: list[takes.Seen] = []
+        self._recent: deque[tuple[float, np.ndarray]] = deque()  # times and shapes
         self._held_s = self._t = 0.0
         self._starts_at: float | None = None  # while counting down
-        self._recent: deque[tuple[float, np.ndarray]] = deque()  # times and shapes
         self._conflict = ""  # why the last take was set aside
-        self._set_aside = np.zeros(0, demos.ROW)
-        self.unattended = unattended or any(cue.frames for cue in self._cues)
-        if self.unattended and len(self._cues) > 1 and not all(cue.frames for cue in self._cues):
-            raise UserError(
-                "With no keys to press, say which frames show which pose: --teach pinch_index for "
-                "the whole source, or --teach pinch_index@313-330 pinch_middle@362-378."
-            )
-        if self.unattended and not self.cue.frames:
-            self.start()
-
-    def start(self) -> None:
-        self.recording = True
-        self.recorder.start_episode()
-        self._takes.append((self._number, len(self.recorder)))
-        self._held_s, self._starts_at, self._conflict = 0.0, None, ""
-
-    def toggle(self) -> None:
-        if self.recording:
-            self._end_take()
-        elif self._number < len(self._cues):
-            self._starts_at = self._t + COUNTDOWN_S if self._starts_at is None else None
-            self._recent.clear()
+        self.recording, self._number, self.cue = False, 0, cues[0]
+        self._nudger = Nudger(self.cue.joints)
 
     def observe(self, sample: Sighting) -> None:
         elapsed, self._t = min(sample.t - self._t, LONGEST_FRAME_S), sample.t
-        if self.cue.frames:
-            self._follow_ranges()
-        elif self._starts_at is not None and self._is_still(sample) and self._t >= self._starts_at:
-            self.start()
-        self._frames_seen += 1
+        if self._starts_at is not None and self._is_still(sample) and sample.t >= self._starts_at:
+            self.recording, self._seen, self._held_s, self._starts_at = True, [], 0.0, None
         if self.recording and sample.followed:
-            self._add(sample.obs, sample.t, self._replace)
+            self._seen.append((sample.obs, sample.t, sample.side))
             self._held_s += elapsed
-            if self._held_s >= TEACH_S and not self.unattended:
+            if self._held_s >= TEACH_S:
                 self._end_take()
 
     def end(self) -> None:
@@ -171,38 +214,25 @@ class Lesson:
         if self._conflict:
             print(f"The last take was not kept: {self._conflict}")
 
-    def check_ranges(self) -> None:
-        for cue in self._cues:
-            if cue.frames and cue.frames.stop > self._frames_seen:
-                raise BrokenSource(
-                    f"{cue}@{cue.frames[0]}-{cue.frames[-1]} goes past the end: the source has "
-                    f"frames 0 to {self._frames_seen - 1}. Nothing was recorded."
-                )
-
     def press(self, key: str) -> None:
-        if self.unattended:
-            return
         if key == "y" and self._conflict:
-            self.start()
-            for row in self._set_aside:
-                self._add(row["obs"], row["t"], replaces=True)
-            self._go_to(self._number + 1)
-        elif key == "u" and (self._conflict or self._starts_at is not None):
+            self._end_take(on_purpose=True)
+        elif key == "u" and (self.recording or self._conflict or self._starts_at is not None):
             self._go_to(self._number)
-        elif key == "u" and self._takes:
-            self._go_to(self._undo_take())
+        elif key == "u" and self._kept:
+            self._book.undo()
+            self._go_to(self._kept.pop())
         elif key == "n":
-            if self.recording:
-                self._undo_take()
             self._go_to(self._number + 1)
-        elif key in "1234567":
-            self._joint = int(key) - 1
-        elif key in "+=-" and not self.recording:
-            self._joint = self._joint or 0
-            nudge = np.eye(config.N_JOINTS)[self._joint] * (-NUDGE_DEG if key == "-" else NUDGE_DEG)
-            self.cue.joints = (self.cue.joints + nudge).clip(*poses.DEFAULT_SAFE_RANGE)
-        elif key == ENTER:
-            self.toggle()
+        elif key == ENTER and self.recording:
+            self._end_take()
+        elif key == ENTER and self._number < len(self._cues):
+            self._starts_at = self._t + COUNTDOWN_S if self._starts_at is None else None
+            self._conflict = ""
+            self._recent.clear()
+        elif not self.recording:
+            self._nudger.press(key)
+            self.cue.joints = self._nudger.joints
 
     def panel(self) -> Panel:
         prompt = f"Pose {self._number + 1} of {len(self._cues)}, {self.cue}: "
@@ -215,11 +245,10 @@ class Lesson:
             prompt += f"make the shape... {left}" if left > 0 else "hold it still."
         elif self._conflict:
             prompt = f"{self._conflict} Enter tries again; y replaces it."
-        elif self._joint is None:
+        elif self._nudger.picked is None:
             prompt += "press Enter, then make your own version of it and hold it."
         else:
-            angle = self.cue.joints[self._joint]
-            prompt += f"{config.JOINT_NAMES[self._joint]} is at {angle:.0f} degrees. Enter records."
+            prompt += f"{self._nudger} Enter records."
         gaps, touches = tip_gaps(self.cue.joints), touching(self.cue.joints)
         note = f"thumb to {config.CHANNELS[3 + gaps.argmin()]}: {gaps.min():.0f} mm"
         if touches.any():
@@ -245,59 +274,41 @@ class Lesson:
             has_lasted and shapes.distances(recent, recent).max() < STILL_WITHIN
         )
 
-    def _follow_ranges(self) -> None:
-        if self.recording and self._frames_seen not in (self.cue.frames or ()):
-            self._end_take()
-        for cue in self._cues:
-            if cue.frames and cue.frames.start == self._frames_seen:
-                self.cue = cue
-                self.start()
-
-    def _add(self, obs: np.ndarray, t: float, replaces: bool) -> None:
-        self.recorder.add(obs, poses.to_channels(self.cue.joints), t, self.cue.name, replaces)
-
-    def _undo_take(self) -> int:
-        """Returns the number of its cue."""
-        number, rows_before = self._takes.pop()
-        self.recorder.undo(len(self.recorder) - rows_before)
-        return number
-
-    def _end_take(self) -> None:
-        """Keep it, unless it was cut short or would give a known pose a very different command."""
+    def _end_take(self, on_purpose: bool = False) -> None:
         self.recording = False
-        count = len(self.recorder) - self._takes[-1][1]
-        if count < teaching.FEWEST_FRAMES:
-            print(f"{self.cue}: {count} frames, and training needs {teaching.FEWEST_FRAMES}.")
-            if not self.unattended:
-                self._undo_take()
+        if is_too_short(self.cue, self._seen):
             return
-        *earlier, take = takes.split(self.recorder.rows())
-        known = teaching.conflict(teaching.TaughtPose.of(take), teaching.current(earlier))
-        if known is None:
+        if known := self._book.add(self.cue, self._seen, on_purpose):
+            self._conflict = f"That is the shape of {known}, whose command is very different."
+        else:
+            self._kept.append(self._number)
             self._go_to(self._number + 1)
-            return
-        self._undo_take()
-        self._conflict = f"That is the shape of {known}, whose command is very different."
-        self._set_aside = take.rows
-        if self.unattended:
-            raise BrokenSource(
-                f"Nothing was recorded: the frames for {self.cue} have the shape of {known}, and "
-                "would give it a very different command. If you mean to, add --replace."
-            )
 
     def _go_to(self, number: int) -> None:
-        self.recording, self._joint, self._starts_at, self._conflict = False, None, None, ""
+        self.recording, self._starts_at, self._conflict = False, None, ""
         self._number = min(number, len(self._cues))
         self.cue = self._cues[min(number, len(self._cues) - 1)]
+        self._nudger = Nudger(self.cue.joints)
 
 
-def read_cue(word: str, known: dict[str, np.ndarray]) -> Cue:
-    """[NAME=]POSE[@FIRST-LAST]. `known` holds the user's own poses, which come first."""
+def split_frames(word: str) -> tuple[str, range | None]:
+    """TEXT[@FIRST-LAST]"""
     text, labelled, span = word.partition("@")
     ends = re.fullmatch(r"(\d+)-(\d+)", span)
     frames = range(int(ends[1]), int(ends[2]) + 1) if ends else None
     if labelled and not frames:
         raise UserError(f"In {word}, write the first and the last frame like this: @313-330.")
+    return text, frames
+
+
+def read_correction(word: str) -> Cue:
+    text, frames = split_frames(word)
+    return Cue("", poses.parse_correction(text), frames)
+
+
+def read_cue(word: str, known: dict[str, np.ndarray]) -> Cue:
+    """[NAME=]POSE[@FIRST-LAST]. `known` holds the user's own poses, which come first."""
+    text, frames = split_frames(word)
     name, named, pose = (part.strip() for part in text.rpartition("="))
     if named and not (0 < len(name) <= demos.LONGEST_NAME and name.isprintable()):
         raise UserError(
@@ -313,7 +324,7 @@ def read_cue(word: str, known: dict[str, np.ndarray]) -> Cue:
 def read_cues(words: list[str], earlier: Sequence[takes.Take] = ()) -> list[Cue]:
     if len(words) == config.N_JOINTS and all(re.fullmatch(r"[\d.]+,?", w) for w in words[1:]):
         words = [",".join(word.rstrip(",") for word in words)]  # seven angles, typed with spaces
-    known = {take.name: poses.to_joints(take.action) for take in earlier if take.taught}
+    known = {take.name: poses.to_joints(take.action) for take in earlier if take.is_pose}
     cues = [read_cue(word, known) for word in words or poses.PINCHES]
     spans = sorted((cue.frames.start, cue.frames.stop) for cue in cues if cue.frames)
     for (_, stop), (start, _) in itertools.pairwise(spans):
@@ -325,10 +336,15 @@ def read_cues(words: list[str], earlier: Sequence[takes.Take] = ()) -> list[Cue]
 def collect(args: argparse.Namespace) -> None:
     calibration = cli.load_calibration(args)
     drive = bool(args.sim or args.port)  # only when asked: AERO_HAND_PORT alone does not ask
-    if any("@" in word for word in args.teach or ()) and (drive or not args.headless):
-        raise UserError("Frame numbers need --headless and no robot, so that no frame is skipped.")
-    if args.teach is not None and args.hand == config.BOTH:
-        raise UserError("Teach with one hand, not --hand both. The pose then holds for either.")
+    corrections = [read_correction(word) for word in args.correct or ()]
+    has_frames = any("@" in word for word in args.teach or ())
+    if (has_frames or corrections) and (drive or not args.headless):
+        raise UserError(
+            "Frame numbers and --correct need --headless and no robot, so that no frame is "
+            "skipped. In the window, c corrects."
+        )
+    if (args.teach is not None or corrections) and args.hand == config.BOTH:
+        raise UserError("Teach with one hand, not --hand both. It then holds for either.")
     if args.log and args.log.resolve() == args.out.resolve():
         raise UserError("--log and --out name the same file. Give --log another name.")
 
@@ -340,15 +356,18 @@ def collect(args: argparse.Namespace) -> None:
         for note in recorder.notes:
             print(note)
         try:
-            if args.teach is None:
+            if args.teach is None and not corrections:
                 record(session, recorder, calibration)
             else:
-                cues = read_cues(args.teach, takes.split(recorder.earlier))
-                lesson = Lesson(cues, recorder, session.unattended, args.replace)
-                teach(session, lesson)
-                lesson.end()
+                cues = corrections or read_cues(args.teach, takes.split(recorder.earlier))
+                book = Notebook(recorder, calibration, args.replace)
+                if session.unattended or has_frames or corrections:
+                    label(session, cues, book)
+                else:
+                    teach(session, lesson := Lesson(cues, book))
+                    lesson.end()
         except BrokenSource:
-            recorder.undo(len(recorder))  # or a second try with the whole file would double them
+            recorder.discard()  # or a second try with the whole file would double them
             raise
     if not len(recorder):
         hint = "Check the frame numbers." if session.unattended else "Enter starts a recording."
@@ -359,7 +378,7 @@ def collect(args: argparse.Namespace) -> None:
         return
     rows = recorder.rows()
     print(f"Added {len(recorder)} frames to {args.out}, which now holds {len(rows)}.")
-    if args.teach is None:
+    if not rows["taught"][len(recorder.earlier) :].all():
         print(coverage.summary(rows["actions"][~rows["taught"]]))
     cli.print_next(
         args, "train_teleop_bc", *cli.unless_default("--data", args.out, config.DEMOS_PATH)
@@ -376,11 +395,14 @@ def main() -> None:
         help="teach these poses (default: the four pinches). A pose is seven angles in degrees, "
         f"or one of {', '.join(poses.NAMED)}. NAME=POSE names it, and POSE@FIRST-LAST labels "
         "frames of a file")  # fmt: skip
+    add("--correct", nargs="+", metavar="JOINT=DEG[,JOINT=DEG]@FIRST-LAST",
+        help="in those frames of a file, those joints should be at those angles. The joints are "
+        f"{', '.join(config.JOINTS)}")  # fmt: skip
     add("--list", action="store_true", help="show the takes in the file")
     add("--remove", nargs="+", type=cli.number(int, 1, 10**9), metavar="N",
         help="move these takes to a file of their own")  # fmt: skip
     parser.add_argument("--replace", action="store_true",
-        help="let a taught pose replace a standard or an earlier one")  # fmt: skip
+        help="let a take replace a standard pose, or an earlier one")  # fmt: skip
     args = parser.parse_args()
     if args.remove:
         removed = takes.remove(args.out, set(args.remove))

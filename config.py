@@ -8,7 +8,7 @@ VERSION = "0.2.0"
 CHANNELS = ("thumb spread", "thumb swing", "thumb curl", "index", "middle", "ring", "little")
 N_CHANNELS = len(CHANNELS)
 SIDES = ("left", "right")
-BOTH = "both"  # in place of a side
+BOTH, ANY = "both", "any"  # in place of a side: two robots; or one, for whichever hand is raised
 
 # The robot, in the SDK's seven-joint order.
 JOINTS = ("thumb_cmc_abd", "thumb_cmc_flex", "thumb_curl", "index", "middle", "ring", "little")

@@ -5,6 +5,7 @@ Joints are degrees in the SDK's seven-joint order (config.JOINTS).
 
 import reprlib
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,10 @@ ThumbRange = Sequence[Sequence[float]]  # (lowest, highest) degrees for each of 
 # What a channel at 1 asks for. A safe range clips this and never rescales it, so that a taught
 # pinch is the same pose on every unit that can reach it.
 FULL_TRAVEL_DEG = np.array([*config.JOINT_LIMITS_DEG[:2], *[config.FINGER_TRAVEL_CAP_DEG] * 5])
+
+# The thumb's first two channels cross over: the joint called abd is the swing across the palm, and
+# the one called flex closes the spread. This order turns channels into joints, and back.
+CROSSOVER = [1, 0, 2, 3, 4, 5, 6]
 
 # Each pinch is near the vendor's, which were tuned on a hand, and presses with 3 N in their model.
 NAMED = {
@@ -53,15 +58,11 @@ FULL_RANGE = np.array([np.zeros(N_JOINTS), FULL_TRAVEL_DEG])
 
 
 def to_joints(channels: ArrayLike, limits: np.ndarray = DEFAULT_SAFE_RANGE) -> np.ndarray:
-    """(..., 7) channels -> (..., 7) degrees within `limits`. A NaN channel reads as open.
-
-    The thumb's first two channels cross over: the joint called abd is the swing across the palm,
-    and the one called flex closes the spread.
-    """
+    """(..., 7) channels -> (..., 7) degrees within `limits`. A NaN channel reads as open."""
     channels = np.asarray(channels, dtype=float)
     if channels.shape[-1:] != (N_CHANNELS,):
         raise ValueError(f"Channels have shape (..., 7), not {channels.shape}.")
-    travel = channels[..., [1, 0, 2, 3, 4, 5, 6]].clip(0, 1)
+    travel = channels[..., CROSSOVER].clip(0, 1)
     travel[..., 1] = 1 - travel[..., 1]
     return np.minimum(np.fmax(travel * FULL_TRAVEL_DEG, limits[0]), limits[1])
 
@@ -70,7 +71,7 @@ def to_channels(joints: ArrayLike) -> np.ndarray:
     """The channels that ask for these joints: the inverse of `to_joints`."""
     travel = (np.asarray(joints) / FULL_TRAVEL_DEG).clip(0, 1)
     travel[..., 1] = 1 - travel[..., 1]
-    return travel[..., [1, 0, 2, 3, 4, 5, 6]].astype(np.float32)
+    return travel[..., CROSSOVER].astype(np.float32)
 
 
 def as_joints(pose: str | ArrayLike) -> np.ndarray:
@@ -91,7 +92,10 @@ def as_joints(pose: str | ArrayLike) -> np.ndarray:
 
 
 def name_of(joints: np.ndarray) -> str:
-    """The name of this pose if it has one, or else its angles as `parse` reads them."""
+    """The name of this pose if it has one, or else its angles as they are parsed below."""
+    if np.isnan(joints).any():
+        given = np.flatnonzero(~np.isnan(joints))
+        return ",".join(f"{config.JOINTS[joint]}={joints[joint]:.0f}" for joint in given)
     names = (name for name, named in NAMED.items() if np.allclose(joints, named, atol=0.01))
     return next(names, ",".join(f"{angle:.0f}" for angle in joints))
 
@@ -104,4 +108,27 @@ def parse(text: str) -> np.ndarray:
         raise UserError(
             f"The pose {text} must be in degrees, not fractions, from 0 up to {limits}."
         )
+    return joints.clip(*DEFAULT_SAFE_RANGE)
+
+
+def parse_correction(text: str) -> np.ndarray:
+    """JOINT=DEG[,JOINT=DEG] -> joints in the default safe range; NaN for those it leaves alone."""
+    joints = np.full(N_JOINTS, np.nan)
+    for part in text.split(","):
+        name, _, angle = (word.strip() for word in part.partition("="))
+        if (name := name.lower().removesuffix(".pos")) not in config.JOINTS:
+            raise UserError(
+                f"In {text}, {name!r} is not a joint. Write JOINT=DEGREES, such as ring=12.5, "
+                f"for any of {', '.join(config.JOINTS)}."
+            )
+        joint = config.JOINTS.index(name)
+        if not np.isnan(joints[joint]):
+            raise UserError(f"In {text}, {name} stands twice. Give it one angle.")
+        with suppress(ValueError):
+            joints[joint] = float(angle)
+        limit = config.JOINT_LIMITS_DEG[joint]
+        if not (joints[joint] == 0 or 1 < joints[joint] <= limit):
+            raise UserError(
+                f"In {text}, {name} needs degrees, not a fraction, from 0 up to {limit:.0f}."
+            )
     return joints.clip(*DEFAULT_SAFE_RANGE)

@@ -2,29 +2,37 @@
 
     python train_teleop_bc.py
     python train_teleop_bc.py --data monday.npz tuesday.npz --out both.pt
+    python train_teleop_bc.py --resume teleop_policy.pt
     python train_teleop_bc.py --plain
 
 By default the network is distilled from a teacher: the expert, with the bundled pinches and your
-taught poses blended in. The teacher labels synthetic hands, and your recording only helps to make
-those. With --plain, the stored actions are cloned as they are.
+corrections blended in. The teacher labels synthetic hands, and your mirrored frames help to make
+those. With --resume, the teacher is that policy, with the corrections that it has not learned yet.
+With --plain, the stored actions are cloned.
 """
 
 import argparse
 import math
+from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import config
+import mapping
 from config import N_CHANNELS, UserError
 from mapping import Calibration
 from rig import bundled, cli
-from rig.files import check_output
-from rig.learn import checks, dataset, report
-from rig.learn.dataset import Dataset, Distillation, Examples
+from rig.files import check_output, unused_name
+from rig.learn import checks, dataset, report, teaching
+from rig.learn.dataset import Dataset, Distillation, Examples, StoredActions
+from rig.learn.naming import NamedPose
+from rig.learn.teaching import Correction
 from rig.records import demos, takes
+from rig.sample import Controller
 from rig.terminal import entry_point
 
 if TYPE_CHECKING:
@@ -43,6 +51,7 @@ WHITENING_FLOOR = 0.05  # palms: directions with less spread than this are noise
 PLAIN_LEARNING_RATE, PLAIN_WHITENING_FLOOR = 0.01, 1.0
 # After the test, training goes on with all of the data: for this share of the epochs and the rate.
 FINAL_EPOCHS, FINAL_RATE = 0.2, 0.25
+RESUME_EPOCHS, RESUME_RATE = 12, 0.003
 
 
 def make_network() -> "nn.Sequential":
@@ -78,7 +87,9 @@ def fit(
     import torch
     from tqdm import trange
 
-    network = policy.network
+    # Matrices this small gain little from threads, which all stall when one loses its core.
+    torch.set_num_threads(1)
+    network = policy.network.requires_grad_()
     inputs, actions = policy.inputs(examples[0]), torch.tensor(examples[1].copy())
     loss_function = torch.nn.SmoothL1Loss(beta=HUBER_DELTA)
     optimiser = torch.optim.AdamW(
@@ -122,8 +133,6 @@ def train(
     # isort: split
     import torch
 
-    # Matrices this small gain little from threads, which all stall when one loses its core.
-    torch.set_num_threads(1)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     has_teacher = isinstance(data.training, Distillation)
@@ -138,61 +147,138 @@ def train(
 
     examples = data.everything.examples(synthetic // 3, rng)
     fit(policy, examples, None, math.ceil(FINAL_EPOCHS * epochs), FINAL_RATE * rate)
-    problems = checks.check(policy, data, calibration)
-    policy.taught = data.regions
-    policy.metrics = scores.metrics() | {
-        "losses": losses,
-        "best_epoch": int(np.argmin(losses["validation"])),
-        "seed": seed,
-        "problems": [problem.text for problem in problems],
-        "safe": not any(problem.unsafe for problem in problems),
-    }
+    best_epoch = int(np.argmin(losses["validation"]))
+    policy.metrics = scores.metrics() | {"losses": losses, "best_epoch": best_epoch, "seed": seed}
+    finish(policy, data.everything)
     return policy, scores
 
 
-def load_data(args: argparse.Namespace, calibration: Calibration) -> Dataset:
+def resume(start: "Policy", data: Distillation, epochs: int, seed: int) -> "Policy":
+    """A step of DAgger (Ross, Gordon and Bagnell, 2011): learn what the operator corrected."""
+    import torch
+
+    torch.manual_seed(seed)
+    policy, synthetic = deepcopy(start), min(SYNTHETIC_PER_EPOCH * epochs, MOST_SYNTHETIC)
+    fit(policy, data.examples(synthetic, np.random.default_rng(seed)), None, epochs, RESUME_RATE)
+    finish(policy, data)
+    return policy
+
+
+def finish(policy: "Policy", data: StoredActions | Distillation) -> None:
+    """Give the policy the names of its poses, and the verdict of the checks."""
+    taught = [correction for correction in data.corrections if correction.take.is_pose]
+    policy.named = [
+        *(p for p in policy.named if (teaching.apart(p.centre, taught) > teaching.SAME_POSE).all()),
+        *(NamedPose(pose.take.name, pose.take.action, pose.region.examples) for pose in taught),
+    ]
+    problems = checks.check(policy, data, policy.calibration)
+    policy.metrics["safe"] = policy.is_safe and not any(problem.unsafe for problem in problems)
+    policy.metrics["problems"] = [*policy.problems, *(problem.text for problem in problems)]
+
+
+def load_data(args: argparse.Namespace) -> tuple[np.ndarray, np.ndarray, list[takes.Take]]:
+    """The rows; which of them we recorded, under a calibration; and the takes that correct."""
     paths = {path.resolve(): path for path in args.data}.values()  # a file given twice would leak
     files = {path: demos.load(path) for path in paths}
     for note in (note for file in files.values() for note in file.notes):
         print(note)
     rows = demos.combine(list(files.values()))
     ours = np.concatenate([np.full(len(file.rows), not file.foreign) for file in files.values()])
-    taught = []
     if args.expert_only:
-        rows, ours = rows[~rows["taught"]], ours[~rows["taught"]]
-    else:
-        names = {path: str(path) * (len(files) > 1) for path in files}
-        every_take = [
-            t for path, file in files.items() for t in takes.split(file.rows, names[path])
-        ]
-        taught = dataset.taught_poses(every_take, args.replace)
-    if len(rows) < dataset.FEWEST_FRAMES:
+        return rows[~rows["taught"]], ours[~rows["taught"]], []
+    names = {path: str(path) if len(files) > 1 else "" for path in files}
+    every_take = (t for path, file in files.items() for t in takes.split(file.rows, names[path]))
+    return rows, ours, [take for take in every_take if take.taught]
+
+
+def make_dataset(
+    args: argparse.Namespace,
+    rows: np.ndarray,
+    ours: np.ndarray,
+    corrections: Sequence[Correction],
+    calibration: Calibration,
+) -> Dataset:
+    has_teacher = ours.all() and not args.plain
+    if len(rows) < dataset.FEWEST_FRAMES and not (has_teacher and corrections):
         raise UserError(
             f"Too few frames to train on: {len(rows)}, and at least {dataset.FEWEST_FRAMES} are "
             f"needed. Record more with: {cli.command('collect_teleop')}"
         )
     print(f"Frames: {len(rows)}. Episodes: {len(np.unique(rows['episode']))}.")
     rng = np.random.default_rng(args.seed)
-    if args.plain:
-        return dataset.as_stored(rows, taught, rng)
-    dataset.refuse_conflicts(taught)
-    if not ours.all():
+    if not args.plain:
+        dataset.refuse_conflicts(corrections)
+        if has_teacher:
+            people = None if args.expert_only else bundled.people()
+            return dataset.with_teacher(rows, corrections, people, calibration, rng)
         print("Some actions come with no calibration, so this is plain cloning, with no teacher.")
-        return dataset.as_stored(dataset.reconciled(rows, ours, taught, calibration), taught, rng)
-    people = None if args.expert_only else bundled.people()
-    return dataset.with_teacher(rows, taught, people, calibration, rng)
+        mirrored = ours & ~rows["taught"]
+        rows["actions"][mirrored] = mapping.expert(rows["obs"][mirrored], calibration)
+    data = dataset.as_stored(rows, corrections, rng)
+    if lacking := checks.lacking(data.everything):
+        print(f"The recording lacks {', '.join(lacking)}. There the policy can only guess.")
+    return data
 
 
-def save(policy: "Policy", path: Path) -> Path:
-    """A policy with problems never replaces a good one. Returns where it went."""
+def stored_policy(path: Path) -> "Policy | None":
+    from rig.policy import Policy
+
     try:
-        earlier = policy.load(path)
+        return Policy.load(path)
     except UserError:
-        earlier = None  # if there is a file, it is not ours to replace
+        return None
+
+
+def save(policy: "Policy", path: Path, earlier: "Policy | None") -> Path:
+    """The earlier file is kept, and a policy with problems never takes a good one's place."""
+    for problem in policy.problems:
+        print(f"Failed a check: {problem}")
+    if not policy.is_safe:
+        print("This policy is not safe. It will not drive a real hand without --force.")
     if policy.problems and earlier and not earlier.problems:
-        return save(policy, path.with_suffix(f".failed{path.suffix}"))
-    policy.save(path, keep_old=earlier is None)
+        path = path.with_suffix(f".failed{path.suffix}")
+    policy.save(path, keep_old=True)
+    print(f"Saved {path}.")
     return path
+
+
+def run(args: argparse.Namespace) -> None:
+    check_output(args.out, "--out", ".pt")
+    rows, ours, corrected = load_data(args)
+    scores = None
+    if args.resume:
+        from rig.policy import Policy
+
+        before: Controller = (start := Policy.load(args.resume))
+        known = start.metrics.get("takes", [])
+        current = teaching.current(corrected, start.calibration, args.replace)
+        corrections = [c for c in current if c.take.fingerprint not in known]
+        if not corrections:
+            raise UserError("There is no new correction to learn. While playing, c makes one.")
+        dataset.refuse_conflicts(corrections)
+        learned = [c for c in current if c.take.fingerprint in known]
+        practice = dataset.resumed(start, rows, corrections, learned)
+        policy = resume(start, practice, args.epochs or RESUME_EPOCHS, args.seed)
+    else:
+        calibration, known = cli.load_calibration(args), []
+        corrections = teaching.current(corrected, calibration, args.replace)
+        data = make_dataset(args, rows, ours, corrections, calibration)
+        policy, scores = train(data, calibration, args.epochs or EPOCHS, args.seed)
+        print(scores.text())
+        before = stored_policy(args.out) or partial(mapping.expert, calibration=calibration)
+    policy.metrics["takes"] = [*known, *(take.fingerprint for take in corrected)]
+    for line in report.before_and_after(corrections, before, policy):
+        print(line)
+
+    earlier, kept = stored_policy(args.out), unused_name(args.out)
+    saved = save(policy, args.out, earlier)
+    if scores:
+        report.save_picture(saved.with_suffix(".png"), scores, policy.metrics)
+    if saved != args.out:
+        raise UserError(f"The new policy failed a check, so {args.out} is as it was.")
+    chosen = cli.unless_default("--policy", args.out, config.POLICY_PATH)
+    other = [kept] if earlier and kept.exists() else []
+    cli.print_next(args, "teleop_bc_play", "--no-robot", "--compare", *other, *chosen)
 
 
 @entry_point
@@ -203,29 +289,18 @@ def main() -> None:
         help=f"demonstrations to train on (default {config.DEMOS_PATH})")  # fmt: skip
     add("--out", type=Path, default=config.POLICY_PATH, metavar="FILE",
         help="where the checkpoint goes (default %(default)s)")  # fmt: skip
-    add("--plain", action="store_true", help="clone the stored actions as they are: no teacher")
-    add("--expert-only", action="store_true", help="leave out all taught poses, bundled ones too")
+    add("--resume", type=Path, metavar="POLICY",
+        help="start from this policy, and learn only the corrections that it has not")  # fmt: skip
+    add("--plain", action="store_true", help="clone the stored actions: no teacher")
+    add("--expert-only", action="store_true", help="leave out all corrections, and the pinches")
     add("--replace", action="store_true", help="let any take replace a standard pose")
-    add("--epochs", type=cli.number(int, 1, 10_000), default=EPOCHS,
-        help=f"of {STEPS_PER_EPOCH} steps each (default %(default)s)")  # fmt: skip
+    add("--epochs", type=cli.number(int, 1, 10_000),
+        help=f"of {STEPS_PER_EPOCH} steps each (default {EPOCHS}, or {RESUME_EPOCHS})")  # fmt: skip
     add("--seed", type=cli.number(int, 0, 2**32 - 1), default=0, help="default %(default)s")
     args = parser.parse_args()
-
-    check_output(args.out, "--out", ".pt")
-    calibration = cli.load_calibration(args)
-    policy, scores = train(load_data(args, calibration), calibration, args.epochs, args.seed)
-    saved = save(policy, args.out)
-    print(scores.text())
-    for problem in policy.problems:
-        print(f"Failed a check: {problem}")
-    if not policy.is_safe:
-        print("This policy is not safe. It will not drive a real hand without --force.")
-    print(f"Saved {saved}, after learning from the held-out frames too.")
-    report.save_picture(saved.with_suffix(".png"), scores, policy.metrics)
-    if saved != args.out:
-        raise UserError(f"The new policy failed a check, so {args.out} is as it was.")
-    chosen = cli.unless_default("--policy", args.out, config.POLICY_PATH)
-    cli.print_next(args, "teleop_bc_play", "--no-robot", "--compare", *chosen)
+    if args.resume and (args.plain or args.expert_only or args.calibration):
+        parser.error("--resume keeps the policy's own recipe and calibration. Leave out the others")
+    run(args)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@ from rig.hand import contacts
 from rig.learn import dataset
 from rig.policy import Policy
 from rig.records import demos
-from rig.records.recorder import Recorder
 from tests.hand.virtual import with_twin
 
 CLIP_PINCHES = (slice(313, 331), slice(362, 379), slice(411, 425), slice(454, 473))
@@ -66,7 +65,8 @@ def distillation(folder, rows):
         busy.kill()
     command("--plain", "--plain")
     rng = np.random.default_rng(0)
-    synthetic = dataset.Distillation(CALIBRATION, rows["obs"], None, []).examples(230_000, rng)
+    data = dataset.with_teacher(rows, [], None, CALIBRATION, rng)
+    synthetic = data.everything.examples(230_000, rng)
     for name, examples in (
         ("", (rows["obs"], rows["actions"])),
         (", same synthetic hands", synthetic),
@@ -115,17 +115,6 @@ def pinching(rows, video):
     print(f"  MAE from the expert on digits 0-5: {np.round(drift, 3)}, mean {np.mean(drift):.4f}")
 
 
-def does_the_recording_matter(folder, rows, video):
-    with Recorder(folder / "one.npz", CALIBRATION) as recorder:
-        for _ in range(60):
-            recorder.add(rows["obs"][0], rows["actions"][0], 0.0)
-    demos.save(folder / "real.npz", demos.Demos(rows))
-    for name, path in ("two real clips", "real.npz"), ("60 copies of one frame", "one.npz"):
-        stage(folder, "train_teleop_bc", "--data", path, "--out", "b.pt")
-        errors = abs(Policy.load(folder / "b.pt")(video) - mapping.expert(video, CALIBRATION))
-        print(f"  {name:26}MAE {errors[CLIP_ELSEWHERE].mean():.4f}")
-
-
 def main():
     torch.set_num_threads(1)
     with Operator(clip(TRAINING_CLIPS[0])) as operator:
@@ -140,8 +129,6 @@ def main():
         others = rows[rows["episode"] > 0]  # the two desk clips, and not the video that is scored
         print("Pinches:")
         pinching(others, video)
-        print("The default policy against the expert, away from the pinches in that video:")
-        does_the_recording_matter(folder, others, video)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,8 @@ class Operator:
 
     `source` is a camera, a video, photos or a landmark file; or an iterable of BGR pictures, or of
     (21, 3) landmarks in metres with None for no hand. `hand` is "left" or "right", by
-    default the calibrated one; or "both", for two samples a frame, the left hand's first.
+    default the calibrated one; "any", for whichever is raised; or "both", for two samples a frame,
+    the left hand's first.
     `calibration` is a file or a Calibration; the default is calibration.json here, or else the
     bundled one. `policy` is a checkpoint, or any function from a canonical pose to channels; the
     default is the expert. A policy that training found unsafe is refused without `force`.

@@ -98,8 +98,8 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
     )
     add(
         "--hand",
-        choices=(*config.SIDES, config.BOTH),
-        help="which of your hands to follow (default: as calibrated)",
+        choices=(*config.SIDES, config.BOTH, config.ANY),
+        help="which hand to follow; any is whichever is raised (default: as calibrated)",
     )
     add(
         "--camera-size",

@@ -103,14 +103,18 @@ def locked(path: Path, busy: str, patience_s: float = 0) -> Iterator[None]:
         yield
 
 
-def save_figure(
-    path: Path, draw: Callable[[], Any], what: str, keep_old: bool, **options: Any
-) -> None:
-    """A failure is only reported: the data matters, and its picture does not."""
+def save_figure(path: Path, draw: Callable[[], Any], what: str, title: str = "") -> None:
+    """A failure is only reported: the data matters, and its picture does not.
+
+    It replaces a picture that has this `title` in it. Any other file there gets another name.
+    """
+    is_ours = False
+    with suppress(OSError), path.open("rb") as earlier:
+        is_ours = bool(title) and title.encode() in earlier.read(1024)
     try:
         figure = draw()
-        with replacing(path, keep_old) as file:
-            figure.savefig(file, format="png", **options)
+        with replacing(path, keep_old=not is_ours) as file:
+            figure.savefig(file, format="png", metadata={"Title": title})
         log.info("There is a picture of %s in %s.", what, path)
     except Exception as error:
         log.info("Could not save a picture of %s: %s", what, error)

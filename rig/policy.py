@@ -11,7 +11,6 @@ import os
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,8 @@ from numpy.typing import ArrayLike
 from rig import bundled
 from rig.files import open_archive, replacing
 from rig.helpers import Calibration, UserError, config, mapping
-from rig.learn import regions, shapes
-from rig.learn.regions import PinchRegion, TaughtRegion
+from rig.learn import naming, shapes, standard_poses
+from rig.learn.naming import NamedPose
 from rig.native import loading
 from rig.records import migrations
 
@@ -30,7 +29,7 @@ with loading("PyTorch"):
     import torch
     from torch import nn
 
-VERSION = 2
+VERSION = 3
 REMEDY = "Make one with train_teleop_bc.py, or name another with --policy."
 MOST_NUMBERS = 2**24  # in a checkpoint, or in the output of a layer. Ours has under 2**17
 
@@ -41,7 +40,7 @@ class Policy:
     mean: np.ndarray  # (63,)
     whitening: np.ndarray  # (63, 63)
     calibration: Calibration
-    taught: Sequence[TaughtRegion] = ()  # for `recognise` alone: the network gives the commands
+    named: Sequence[NamedPose] = ()  # for `recognise` alone: the network gives the commands
     metrics: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, obs: ArrayLike) -> np.ndarray:
@@ -58,11 +57,8 @@ class Policy:
 
     def recognise(self, obs: np.ndarray) -> str | None:
         """The name of the taught pose or bundled pinch that this (63,) pose shows, if any."""
-        return regions.recognise(shapes.measures(obs), self.taught, self._pinches)
-
-    @cached_property
-    def _pinches(self) -> list[PinchRegion]:
-        return regions.pinch_regions(bundled.people()) if self.metrics.get("pinches_closed") else []
+        pinches = standard_poses.pinches() if self.metrics.get("pinches_closed") else []
+        return naming.recognise(shapes.measures(obs), self.named, pinches)
 
     @property
     def problems(self) -> list[str]:
@@ -84,9 +80,9 @@ class Policy:
             "weights": [_weights_and_bias(layer) for layer in linear],
             "calibration": json.loads(self.calibration.to_json()),
             "poses": [
-                {"name": region.name}
-                | {name: torch.tensor(getattr(region, name)) for name in _REGION_ARRAYS}
-                for region in self.taught
+                {"name": pose.name}
+                | {name: torch.tensor(getattr(pose, name)) for name in ("action", "examples")}
+                for pose in self.named
             ],
             "metrics": self.metrics,
         }
@@ -129,7 +125,7 @@ class Policy:
             _array(stored, "input_mean", 63),
             _array(stored, "input_whitening", 63, 63),
             Calibration.from_fields(dict(stored["calibration"]), where),
-            [_region(pose) for pose in stored["poses"]],
+            [_named_pose(pose) for pose in stored["poses"]],
             _metrics(dict(stored["metrics"])),
         )
         try:
@@ -139,9 +135,6 @@ class Policy:
         if not np.isfinite(trial).all():
             raise ValueError("its weights are not finite")
         return policy
-
-
-_REGION_ARRAYS = ("action", "examples", "rivals")
 
 
 def _count_numbers(stored: object) -> int:
@@ -162,13 +155,14 @@ def _array(fields: dict[str, Any], name: str, *shape: int) -> np.ndarray:
     return array
 
 
-def _region(pose: dict[str, Any]) -> TaughtRegion:
-    held = (_array(pose, name, -1, len(shapes.SCALE)) for name in ("examples", "rivals"))
-    return TaughtRegion(str(pose["name"]), _array(pose, "action", config.N_CHANNELS), *held)
+def _named_pose(pose: dict[str, Any]) -> NamedPose:
+    action = _array(pose, "action", config.N_CHANNELS)
+    return NamedPose(str(pose["name"]), action, _array(pose, "examples", -1, len(shapes.SCALE)))
 
 
 def _metrics(metrics: dict[str, Any]) -> dict[str, Any]:
-    for name, kind in ("problems", list), ("pinches_closed", list), ("safe", bool):
+    kinds = {"problems": list, "pinches_closed": list, "takes": list, "safe": bool}
+    for name, kind in kinds.items():
         if not isinstance(metrics.get(name, kind()), kind):
             raise ValueError(f"`{name}` in `metrics` is not a {kind.__name__}")
     return metrics

@@ -27,18 +27,19 @@ class Watcher:
         calibrated_side: str | None,
         vision: VisionSettings,
     ) -> None:
-        if hand not in (None, *config.SIDES, config.BOTH):
-            raise UserError(f'hand must be "left", "right", "both" or None, not {hand!r}.')
+        if hand not in (None, *config.SIDES, config.BOTH, config.ANY):
+            raise UserError(f'hand must be "left", "right", "both", "any" or None, not {hand!r}.')
         if isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".npz"):
             frame_log.recover(Path(source))
         self.is_both, self._vision, side = hand == config.BOTH, vision, hand or calibrated_side
         opened: Source
         if isinstance(source, Iterable) and not isinstance(source, str | bytes):
-            opened = Feed(source, None if self.is_both else side or "right")
+            opened = Feed(source, None if side in (config.BOTH, config.ANY) else side or "right")
         else:
             opened = open_source(source, vision)
         side = hand if opened.kind == "landmarks" else side  # which says what hand it holds
-        self._hands = OperatorHands(None, config.SIDES if self.is_both else [side])
+        self._sides = config.SIDES if self.is_both else [side]
+        self._hands = OperatorHands(None, self._sides)
         with ExitStack() as self._cleanup:
             self._cleanup.callback(opened.close)
             if not (opened.kind == "landmarks" or isinstance(opened, Feed)):
@@ -81,7 +82,7 @@ class Watcher:
     def _start_tracking(self, stills: bool) -> None:
         tracker = open_tracker(self._vision.tracker, self._vision.model, stills)
         self._cleanup.callback(tracker.close)
-        self._hands = OperatorHands(tracker, [hand.side for hand in self._hands.hands])
+        self._hands = OperatorHands(tracker, self._sides)
 
     def _next_frame(self) -> Frame | None:
         with self._in_use:

@@ -150,8 +150,16 @@ def test_collecting_records_both_and_either_alone_can_be_read_back(world):
     source = two_hands(world[[FIST] * 40], world[[OPEN] * 40])
     run_ok("collect_teleop", "--headless", "--hand", "both", "--source", source)
     assert (np.load(DEMOS_PATH)["actions"][:, 3] > 0.5).tolist() == [True, False] * 40
+    assert np.load(DEMOS_PATH)["side"].tolist() == ["left", "right"] * 40
     for side, is_fist in ("left", True), ("right", False):
         assert (mirrored(source, "--hand", side)["target"][:, 3] > 0.5).tolist() == [is_fist] * 40
+
+
+def test_any_hand_of_a_log_of_two_keeps_to_one_until_it_is_lost(world):
+    left, right = world[[FIST] * 60], world[[OPEN] * 60]
+    left[20:40] = right[:10] = right[50:] = np.nan
+    sides = mirrored(two_hands(left, right), "--hand", "any")["side"]
+    assert sides.tolist() == ["left"] * 20 + ["right"] * 30 + ["left"] * 10
 
 
 @pytest.mark.parametrize(

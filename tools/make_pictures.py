@@ -50,7 +50,8 @@ def stages(calibration: mapping.Calibration, scratch: Path) -> Iterator[tuple[st
         for frame in range(121):
             recorder.add(obs[frame], actions[frame], seen[frame].t)
         covered = coverage.Tally(recorder.rows())
-        lesson = collect_teleop.Lesson(collect_teleop.read_cues([]), recorder, unattended=False)
+        book = collect_teleop.Notebook(recorder, calibration, replace=False)
+        lesson = collect_teleop.Lesson(collect_teleop.read_cues([]), book)
     actions[320] = poses.to_channels(lesson.cue.joints)
     calibrating = hand_mirror.calibration_panel(spans, seen[112].t, is_warned=False)
     recording = collect_teleop.recording_panel(actions[120], covered, 121, recording=True)

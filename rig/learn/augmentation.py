@@ -12,6 +12,7 @@ BONE_LENGTH_SPREAD = 0.10  # standard deviation of a bone's log length
 DIGIT_TURN_RAD = 0.15  # of a whole digit about its base
 BONE_TURN_RAD = 0.14  # of each bone on its own
 PALM_TURN_RAD = 0.04  # of the bones from the wrist to each digit's base
+NOISE_PALMS = 0.08  # the most that is added to a stored frame, as a standard deviation
 
 
 def _noise(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -55,6 +56,18 @@ def on_the_way(start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> 
     first, second = (landmarks.bones(landmarks.points(obs)) for obs in (start, end))
     mixed = _between(first, second, rng.random((len(start), 1, 1, 1)) ** 2)
     return landmarks.from_bones(_vary(mixed, rng.uniform(0.0, 0.8, len(start)), rng))
+
+
+def summed(
+    obs: np.ndarray, actions: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mixup, with no teacher: a frame, plus part of the way between two others, and the same of
+    their actions. So a fist, less the curl of the index finger, points."""
+    first, start, end = rng.integers(len(obs), size=(3, count))
+    share = rng.uniform(-1, 1, (count, 1)).clip(0).astype(np.float32)  # half stay as they are
+    obs, actions = (x[first] + share * (x[end] - x[start]) for x in (obs, actions))
+    obs += NOISE_PALMS * rng.random((count, 1), np.float32) * _noise(rng, *obs.shape)
+    return obs, actions.clip(0, 1)
 
 
 def augment(

@@ -1,6 +1,6 @@
-"""Try a trained policy on the standard poses and on every taught one, and say what is to blame."""
+"""Try a trained policy on the standard poses and on every correction, and say what is to blame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +8,14 @@ import numpy as np
 from rig import bundled
 from rig.hand.contacts import pinching
 from rig.helpers import Calibration, mapping, poses
-from rig.learn import shapes, standard_poses, teaching
-from rig.learn.dataset import Dataset, Distillation
-from rig.learn.teacher import Teacher
+from rig.learn import regions, shapes, standard_poses, teaching
+from rig.learn.dataset import Distillation, StoredActions
+from rig.learn.teaching import Correction
 from rig.sample import Controller
 
 MOST_WRONG = 0.15  # of a standard pose's examples that may get a very different command
 FEWEST_CLOSED = 0.7  # of a pinch's examples
-TAUGHT_WITHIN_DEG = 12.0  # on the worst joint, in the median frame
+CORRECTED_WITHIN_DEG = 12.0  # on the worst joint, in the median frame
 FEWEST_SHOWN = 10  # frames of a standard pose, for a recording to count as holding it
 MOST_CLASSIFIED = 20_000  # frames of a recording, evenly spread
 TRAIN_LONGER = "Train for more --epochs."
@@ -27,63 +27,71 @@ class Problem:
     unsafe: bool = False  # a common hand shape would move the robot in a way that nobody asked for
 
 
-def check(policy: Controller, dataset: Dataset, calibration: Calibration) -> list[Problem]:
-    return [*_standard(policy, dataset, calibration), *_taught(policy, dataset)]
+def check(
+    policy: Controller, data: StoredActions | Distillation, calibration: Calibration
+) -> list[Problem]:
+    return [*_standard(policy, data, calibration), *_corrected(policy, data.corrections)]
 
 
-def _standard(policy: Controller, dataset: Dataset, calibration: Calibration) -> Iterator[Problem]:
-    data = dataset.everything
+def lacking(data: StoredActions | Distillation) -> list[str]:
+    """In words, the standard poses of which training saw no real example."""
+    if isinstance(data, Distillation) and data.people:
+        return []
+    shown, taught = _classes(data), {name for c in data.corrections for name in c.standard}
+    rare = (name for name in standard_poses.JOINTS if (shown == name).sum() < FEWEST_SHOWN)
+    return [standard_poses.DESCRIPTIONS[name] for name in rare if name not in taught]
+
+
+def _classes(data: StoredActions | Distillation) -> np.ndarray:
     recorded = data.recorded if isinstance(data, Distillation) else data.obs
-    shown = standard_poses.classify(shapes.measures(shapes.evenly(recorded, MOST_CLASSIFIED)))
-    knows_pinches = isinstance(data, Distillation) and data.people is not None
+    return standard_poses.classify(shapes.measures(shapes.evenly(recorded, MOST_CLASSIFIED)))
+
+
+def _standard(
+    policy: Controller, data: StoredActions | Distillation, calibration: Calibration
+) -> Iterator[Problem]:
+    shown = _classes(data) if isinstance(data, StoredActions) else None
     for name, obs in standard_poses.examples(bundled.people()).items():
-        own = [pose for pose in dataset.taught if name in pose.standard]
-        if any(name in pose.contradicted for pose in own):
+        own = [correction for correction in data.corrections if name in correction.standard]
+        if any(name in correction.contradicted for correction in own):
             continue  # it was replaced on purpose
-        is_shown, commands = (shown == name).sum() >= FEWEST_SHOWN, policy(obs)
         if isinstance(data, Distillation):
-            expected = [Teacher(calibration, data.teacher.pinches)(obs)]
-            if own:
-                expected.append(data.teacher(obs))
+            expected = [data.base(obs)]
         else:  # the stored actions are right by definition; where there are none, the expert's are
             stored = shapes.evenly(data.actions, MOST_CLASSIFIED)[shown == name]
             expected = [mapping.expert(obs, calibration), *shapes.evenly(stored, 20)]
+        expected += [correction.applied(expected[0]) for correction in own]
+        commands, what = policy(obs), standard_poses.DESCRIPTIONS[name]
         wrong = np.all([teaching.very_different(commands, e) for e in expected], axis=0).mean()
-        what = standard_poses.DESCRIPTIONS[name]
         if wrong > MOST_WRONG:
-            blame = _blame(dataset, obs, what, is_shown or knows_pinches)
-            text = f"{wrong:.0%} of people get a very wrong command for {what}. {blame}"
-            yield Problem(text, unsafe=True)
-        elif knows_pinches and name in poses.PINCHES and not own:
-            closed = pinching(poses.to_joints(commands))[:, poses.PINCHES.index(name)].mean()
-            if closed < FEWEST_CLOSED:
-                blame = _blame(dataset, obs, what, True)
-                yield Problem(f"Only {closed:.0%} of people close {what}. {blame}")
+            text = f"{wrong:.0%} of people get a very wrong command for {what}."
+            yield Problem(f"{text} {_blame(data, obs, what)}", unsafe=True)
+        elif name in poses.PINCHES and not own:
+            both = poses.to_joints(np.array([commands, expected[0]]))
+            closed, meant = pinching(both)[..., poses.PINCHES.index(name)].mean(axis=1)
+            if closed < FEWEST_CLOSED * meant and meant > FEWEST_CLOSED:
+                text = f"Only {closed:.0%} of people close {what}."
+                yield Problem(f"{text} {_blame(data, obs, what)}")
 
 
-def _blame(dataset: Dataset, obs: np.ndarray, what: str, was_shown: bool) -> str:
-    measures = shapes.measures(obs)
-    nearness = {pose: shapes.nearest(measures, pose.shapes) for pose in dataset.taught}
-    if close := [pose for pose, apart in nearness.items() if np.median(apart) < 3]:
-        take = min(close, key=lambda pose: np.median(nearness[pose])).take
+def _blame(data: StoredActions | Distillation, obs: np.ndarray, what: str) -> str:
+    apart = teaching.apart(np.median(shapes.measures(obs), axis=0), data.corrections)
+    if apart.min(initial=np.inf) < regions.GONE_AT:
+        take = data.corrections[int(apart.argmin())].take
         return f"The likely cause is {take}, whose shape is close to it."
-    if was_shown:
-        return f"The recording holds it, so add more of it, from other angles. {TRAIN_LONGER}"
-    return f"The recording does not hold {what}: add it."
+    if what in lacking(data):
+        return f"The recording does not hold {what}: add it."
+    return f"Record more of it, from other angles. {TRAIN_LONGER}"
 
 
-def _taught(policy: Controller, dataset: Dataset) -> Iterator[Problem]:
-    for pose in dataset.taught:
-        errors = abs(poses.to_joints(policy(pose.obs)) - poses.to_joints(pose.take.action))
-        if (error := np.median(errors.max(axis=1))) > TAUGHT_WITHIN_DEG:
-            apart = {
-                other: np.median(shapes.nearest(pose.shapes, other.shapes))
-                for other in dataset.taught
-                if (other.take.action != pose.take.action).any()
-            }
-            blame = f"Other frames of the same shape may have other actions. {TRAIN_LONGER}"
-            if apart and min(apart.values()) < 2:
-                blame = (
-                    f"Its shape is too close to that of {min(apart, key=apart.__getitem__).take}."
-                )
-            yield Problem(f"The policy is {error:.0f} degrees off on {pose.take}. {blame}")
+def _corrected(policy: Controller, corrections: Sequence[Correction]) -> Iterator[Problem]:
+    for correction in corrections:
+        if (error := correction.error_deg(policy)) > CORRECTED_WITHIN_DEG:
+            blame, apart = TRAIN_LONGER, teaching.apart(correction.centre, corrections)
+            for number in np.flatnonzero(apart < regions.GONE_AT).tolist():
+                other = corrections[number]
+                changed = other.applied(correction.take.action) != correction.take.action
+                if (changed & correction.channels).any():
+                    blame = f"Its shape is too close to that of {other.take}."
+                    break
+            yield Problem(f"The policy is {error:.0f} degrees off on {correction.take}. {blame}")

@@ -1,6 +1,5 @@
-"""The hand shapes to which a pose applies: those of the bundled pinches, and of a taught take."""
+"""The hand shapes to which a bundled pinch applies, and those to which a correction does."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +18,11 @@ PINCHING_BEND_DEG = (12.0, 24.0)  # from straight to enough: some people hardly 
 DRAGGED_BEND_DEG = 34.0  # is allowed in the others: a pinch drags its neighbours along
 NEAREST_TIP = (0.1, 0.35)  # palms: it fades out as another fingertip is this much nearer the thumb
 
-# A taught pose applies by the distance to the nearest frame of its take.
+# A correction applies by the distance to the nearest frame of its take.
 FULL_WITHIN, GONE_AT = 1.3, 3.2  # the same person's next hold is usually within the first
-RIVAL_MARGIN = 1.0  # it fades out as a rival pose comes this close to being as near
+AT_REST = 0.5  # a movement starts this far from the usual open hand
+# It fades out near another known pose, by that pose's share of the two distances.
+RIVAL_SHARE = (0.3, 0.6)
 MOST_EXAMPLES = 96
 
 
@@ -67,29 +68,30 @@ def pinch_regions(people: bundled.People) -> list[PinchRegion]:
 
 
 @dataclass(frozen=True, eq=False)
-class TaughtRegion:
-    name: str
+class CorrectedRegion:
+    """Round the shapes that were held, and drawn out along the movement from the open hand."""
+
     action: np.ndarray  # (7,)
+    channels: np.ndarray  # (7,) bool: those that it takes over
     examples: np.ndarray  # (N, 11) shapes that were held
-    rivals: np.ndarray  # (M, 11) shapes that must keep a very different command
+    rest: np.ndarray  # (11,) the open hand
+    rivals: np.ndarray  # bool, for each standard pose: it must keep its own command
 
-    channels = np.ones(config.N_CHANNELS, bool)
+    def weight(self, hand_shapes: np.ndarray, to_standard: np.ndarray) -> np.ndarray:
+        """(N, 11) shapes, and their distances to each standard pose -> (N,) from 0 to 1."""
+        centre = self.examples.mean(axis=0)
+        movement = (self.rest - centre) / shapes.SCALE
+        length = max(float(np.linalg.norm(movement)), 1e-6)
+        # A step back towards the open hand counts for less, so that the fade lasts all the way.
+        shrink = 1 - GONE_AT / max(length - AT_REST, GONE_AT)
+        offsets = (hand_shapes - centre) / shapes.SCALE
+        offsets -= np.outer(shrink * (offsets @ movement).clip(0) / length**2, movement)
+        reach = GONE_AT + shapes.nearest(self.examples, centre[None]).max()
+        near = np.einsum("ij,ij->i", offsets, offsets) < reach**2  # only to save time
 
-    def weight(self, hand_shapes: np.ndarray) -> np.ndarray:
-        apart = shapes.nearest(hand_shapes, self.examples)
-        weight = ((GONE_AT - apart) / (GONE_AT - FULL_WITHIN)).clip(0, 1)
-        near = weight > 0
-        lead = shapes.nearest(hand_shapes[near], self.rivals) - apart[near]
-        weight[near] *= (lead / RIVAL_MARGIN).clip(0, 1)
+        apart = shapes.nearest(centre + offsets[near] * shapes.SCALE, self.examples)
+        to_rival = to_standard[near][:, self.rivals].min(axis=1, initial=1e6) + 1e-6
+        weight = np.zeros(len(hand_shapes))
+        weight[near] = np.interp(apart, (FULL_WITHIN, GONE_AT), (1, 0))
+        weight[near] *= np.interp(to_rival / (to_rival + apart), RIVAL_SHARE, (0, 1))
         return weight
-
-
-def recognise(
-    hand_shape: np.ndarray, taught: Sequence[TaughtRegion], pinches: Sequence[PinchRegion]
-) -> str | None:
-    """The name of the pose that has the larger say over this (11,) shape's command, if any."""
-    one = hand_shape[None]
-    if applying := [region for region in taught if region.weight(one)[0] > 0.5]:
-        return min(applying, key=lambda region: shapes.nearest(one, region.examples)[0]).name
-    weight, name = max(((pinch.weight(one)[0], pinch.name) for pinch in pinches), default=(0, ""))
-    return name if weight > 0.5 else None

@@ -1,6 +1,6 @@
 """How a trained policy did on frames that it had not seen: figures, a table and a picture."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,30 +11,41 @@ import numpy as np
 from rig.files import save_figure
 from rig.hand.contacts import pinching
 from rig.helpers import Calibration, config, mapping, poses
-from rig.learn import shapes
+from rig.learn import shapes, splits
 from rig.learn.dataset import Dataset, Distillation
+from rig.learn.teaching import Correction
 from rig.records import coverage
 from rig.sample import Controller
 
 MOST_POINTS = 1500  # in one scatter plot
 PINCH_NAMES = (*config.CHANNELS[3:6], "little (only comes near)")
-SIGNATURE = "aero-teleop training report"  # in the picture, so that we replace no other
+TITLE = "aero-teleop training report"
 
 
 def error_table(errors: np.ndarray, **more: np.ndarray) -> str:
-    """Each channel's mean and 95th percentile of (N, 7) absolute errors, and further columns."""
+    """Each channel's mean and 95th percentile of (N, 7) absolute errors, and further columns.
+
+    A channel whose errors are NaN gets no figure.
+    """
     columns = {"MAE": errors.mean(axis=0), "p95": np.percentile(errors, 95, axis=0)} | more
     values = np.column_stack(list(columns.values()))
     lines = [f"{'channel':14}" + "".join(f"{name:>10}" for name in columns)]
-    for name, row in zip((*config.CHANNELS, "mean"), (*values, values.mean(axis=0)), strict=True):
-        lines.append(f"{name:14}" + "".join(f"{value:10.4f}" for value in row))
+    mean = np.ma.masked_invalid(values).mean(axis=0).filled(np.nan)
+    for name, row in zip((*config.CHANNELS, "mean"), (*values, mean), strict=True):
+        figures = ("-" if np.isnan(value) else f"{value:.4f}" for value in row)
+        lines.append(f"{name:14}" + "".join(f"{figure:>10}" for figure in figures))
     return "\n".join(lines)
+
+
+def before_and_after(corrections: Sequence[Correction], *policies: Controller) -> list[str]:
+    errors = ((c.take, *(c.error_deg(policy) for policy in policies)) for c in corrections)
+    return [f"In {t}: {was:.0f} degrees off before, {now:.0f} after." for t, was, now in errors]
 
 
 @dataclass(frozen=True)
 class Scores:
     against: str  # what the errors are measured from
-    errors: np.ndarray  # (N, 7), absolute
+    errors: np.ndarray  # (N, 7), absolute; NaN for a channel that hardly moved
     taught: dict[str, float]  # each take's mean error
     recorded_actions: np.ndarray
     # For the expert and then the policy:
@@ -57,6 +68,8 @@ class Scores:
             f"Error against {self.against}, on {len(self.errors)} held-out frames:",
             error_table(self.errors, coverage=np.array(metrics["coverage"])),
         ]
+        if np.isnan(self.errors).any():
+            lines.append("A channel with no figure hardly moves in those frames.")
         if closed := list(zip(PINCH_NAMES, metrics["pinches_closed"], strict=False)):
             shares = ", ".join(f"{finger} {share:.0%}" for finger, share in closed)
             lines.append(
@@ -79,9 +92,9 @@ def score(policy: Controller, dataset: Dataset, calibration: Calibration) -> Sco
     ]
     return Scores(
         "the teacher" if isinstance(dataset.training, Distillation) else "the stored actions",
-        abs(policy(test.obs) - test.actions),
+        np.where(splits.covers(test.actions), abs(policy(test.obs) - test.actions), np.nan),
         {
-            str(pose.take): float(abs(policy(pose.obs) - pose.take.action).mean())
+            str(pose.take): float(abs(policy(pose.obs) - pose.take.action)[:, pose.channels].mean())
             for pose in test.taught
             if len(pose.obs)
         },
@@ -92,14 +105,7 @@ def score(policy: Controller, dataset: Dataset, calibration: Calibration) -> Sco
 
 
 def save_picture(path: Path, scores: Scores, metrics: dict[str, Any]) -> None:
-    draw = partial(_draw, scores, metrics)
-    save_figure(path, draw, "these results", not _is_a_report(path), metadata={"Title": SIGNATURE})
-
-
-def _is_a_report(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return SIGNATURE.encode() in file.read(1024)
-    return False
+    save_figure(path, partial(_draw, scores, metrics), "these results", TITLE)
 
 
 def _draw(scores: Scores, metrics: dict[str, Any]) -> Any:

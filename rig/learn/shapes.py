@@ -27,9 +27,15 @@ def measures(obs: np.ndarray) -> np.ndarray:
 
 def distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """(N, 11), (M, 11) -> (N, M)"""
+    return np.sqrt(_squares(one, other).clip(0))
+
+
+def _squares(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     one, other = one / SCALE, other / SCALE
-    squares = np.square(one).sum(axis=1)[:, None] + np.square(other).sum(axis=1) - 2 * one @ other.T
-    return np.sqrt(squares.clip(0))
+    squares = -2 * one @ other.T
+    squares += np.square(other).sum(axis=1)
+    squares += np.square(one).sum(axis=1)[:, None]
+    return squares
 
 
 def nearest(shapes: np.ndarray, examples: np.ndarray, rank: int = 1) -> np.ndarray:
@@ -38,10 +44,10 @@ def nearest(shapes: np.ndarray, examples: np.ndarray, rank: int = 1) -> np.ndarr
         return np.full(len(shapes), np.inf)
     rank = min(rank, len(examples))
     result = []
-    for chunk in np.array_split(shapes, 1 + len(shapes) * len(examples) // 2**19):  # bounds memory
-        apart = distances(chunk, examples)
-        result.append(apart.min(axis=1) if rank == 1 else np.sort(apart, axis=1)[:, rank - 1])
-    return np.concatenate(result)
+    for chunk in np.array_split(shapes, 1 + len(shapes) * len(examples) // 2**17):  # bounds memory
+        squares = _squares(examples, chunk)
+        result.append(squares.min(axis=0) if rank == 1 else np.sort(squares, axis=0)[rank - 1])
+    return np.sqrt(np.concatenate(result).clip(0))
 
 
 def evenly(rows: np.ndarray, most: int) -> np.ndarray:

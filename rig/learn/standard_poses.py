@@ -44,17 +44,28 @@ def example_shapes() -> dict[str, np.ndarray]:
 
 
 @cache
-def _pinches() -> list[regions.PinchRegion]:
+def rest() -> np.ndarray:
+    """(11,) the usual open hand."""
+    return np.median(example_shapes()["open"], axis=0)
+
+
+def distances(hand_shapes: np.ndarray, rank: int = 1) -> np.ndarray:
+    """(N, 11) -> (N, poses): how far each shape is from each standard pose."""
+    return np.column_stack(
+        [shapes.nearest(hand_shapes, s, rank) for s in example_shapes().values()]
+    )
+
+
+@cache
+def pinches() -> list[regions.PinchRegion]:
     return regions.pinch_regions(bundled.people())
 
 
 def classify(hand_shapes: np.ndarray) -> np.ndarray:
     """(N, 11) -> (N,) names; empty where a shape is no standard pose."""
-    apart = np.array(
-        [shapes.nearest(hand_shapes, s, NEIGHBOURS) for s in example_shapes().values()]
-    )
-    names = np.array(list(JOINTS))[apart.argmin(axis=0)]
-    names[apart.min(axis=0) > SAME_POSE] = ""
-    for pinch in _pinches():  # whatever the default policy takes for a pinch is one
+    apart = distances(hand_shapes, NEIGHBOURS)
+    names = np.array(list(JOINTS))[apart.argmin(axis=1)]
+    names[apart.min(axis=1) > SAME_POSE] = ""
+    for pinch in pinches():  # whatever the default policy takes for a pinch is one
         names[pinch.weight(hand_shapes) > SURE_PINCH] = pinch.name
     return names

@@ -1,43 +1,49 @@
-"""One label for any pose: the expert's, blended into a taught pose near the shapes that it has.
+"""One label for any pose: a base's, blended into a pinch or a correction near its hand shapes.
 
-Training on taught frames and expert frames side by side would give one hand shape two labels.
+Training on corrected frames and mirrored frames side by side would give one shape two labels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rig.helpers import Calibration, config, mapping
-from rig.learn import shapes
-from rig.learn.regions import PinchRegion, TaughtRegion
+from rig.learn import shapes, standard_poses
+from rig.learn.regions import CorrectedRegion, PinchRegion
+from rig.sample import Controller
 
 
 @dataclass(frozen=True)
 class Teacher:
-    calibration: Calibration
+    base: Controller  # the expert, or the policy that training resumes
     pinches: Sequence[PinchRegion] = ()
-    taught: Sequence[TaughtRegion] = ()  # applied last, so they take precedence
+    corrections: Sequence[CorrectedRegion] = ()  # applied last, so they take precedence
 
     def __call__(self, obs: np.ndarray) -> np.ndarray:
         """(N, 63) -> (N, 7)"""
         hand_shapes = shapes.measures(obs)
-        labels = mapping.normalise(hand_shapes[:, : config.N_CHANNELS], self.calibration)
-        return blend(blend(labels, hand_shapes, self.pinches), hand_shapes, self.taught)
+        pinching = ((pinch, pinch.weight(hand_shapes)) for pinch in self.pinches)
+        return corrected(_blend(self.base(obs), pinching), hand_shapes, self.corrections)
 
 
-def blend(
-    labels: np.ndarray, hand_shapes: np.ndarray, regions: Sequence[PinchRegion | TaughtRegion]
+def corrected(
+    labels: np.ndarray, hand_shapes: np.ndarray, regions: Sequence[CorrectedRegion]
 ) -> np.ndarray:
-    """(N, 7) labels, moved towards the action of each region by its weight."""
     if not regions:
         return labels
-    # Sharing by odds lets a region decide inside itself even where a neighbour's fade reaches.
-    weights = np.array([region.weight(hand_shapes) for region in regions], float)
-    odds = weights / (1 + 1e-6 - weights)
-    shares = odds / (1 + odds.sum(axis=0))
-    changes = (
-        share[:, None] * region.channels * (region.action - labels)
-        for share, region in zip(shares, regions, strict=True)
-    )
-    return (labels + sum(changes)).astype(np.float32)
+    to_standard = standard_poses.distances(hand_shapes)
+    return _blend(labels, ((region, region.weight(hand_shapes, to_standard)) for region in regions))
+
+
+def _blend(
+    labels: np.ndarray, weighted: Iterable[tuple[PinchRegion | CorrectedRegion, np.ndarray]]
+) -> np.ndarray:
+    """(N, 7) labels, moved towards the action of each region by its (N,) weights."""
+    total, shares = labels.astype(float), np.ones(labels.shape)
+    for region, weight in weighted:
+        # Sharing by odds lets a region decide inside itself even where a neighbour's fade reaches.
+        near = np.flatnonzero(weight)
+        odds = np.outer(weight[near] / (1 + 1e-6 - weight[near]), region.channels)
+        total[near] += odds * region.action
+        shares[near] += odds
+    return (total / shares).astype(np.float32)

@@ -14,7 +14,7 @@ from rig.files import locked as locked_file
 from rig.helpers import Calibration, UserError, config, landmarks, mapping
 from rig.records import migrations
 
-VERSION = 2
+VERSION = 3
 LONGEST_NAME = 24  # characters, of a taught pose
 # One frame. docs/reference.md says what each column holds.
 COLUMNS: list[tuple] = [
@@ -27,7 +27,10 @@ COLUMNS: list[tuple] = [
     ("date", "<u4"),
     ("replaces", "?"),
     ("pose", f"<U{LONGEST_NAME}"),
+    ("side", "<U5"),
+    ("corrected", "?", (config.N_CHANNELS,)),
 ]
+WORDS = ("pose", "side")
 ROW, NAMES = np.dtype(COLUMNS), [name for name, *_ in COLUMNS]
 JOURNAL_MAGIC = b"aero-teleop journal "
 JOURNAL_VERSION = 3  # it can hold several runs, and columns of the user's own
@@ -89,7 +92,8 @@ def locked(path: Path) -> AbstractContextManager[None]:
 
 def save(path: Path, demos: Demos) -> None:
     arrays = {name: demos.rows[name] for name in demos.rows.dtype.names or ()}
-    arrays["pose"] = arrays["pose"].astype(f"<U{np.strings.str_len(arrays['pose']).max(initial=1)}")
+    for name in WORDS:
+        arrays[name] = arrays[name].astype(f"<U{np.strings.str_len(arrays[name]).max(initial=1)}")
     runs = set(np.unique(demos.rows["run"]).tolist())
     used = {run: text for run, text in demos.calibrations.items() if run in runs}
     arrays["calibration_runs"] = np.array(list(used), np.int64)
@@ -137,8 +141,12 @@ def _read(path: Path) -> Demos:
     rows = np.zeros(count, layout({name: array.shape[1:] for name, array in own.items()}))
     for name, array in own.items():
         rows[name] = array
-    for name in NAMES[: NAMES.index("date" if foreign else "pose")]:  # theirs may mean anything
-        if name in arrays or name == "actions":
+    for name in NAMES[: NAMES.index("date") if foreign else None]:  # theirs may mean anything
+        if name in WORDS and name in arrays:
+            if arrays[name].dtype.kind != "U" or arrays[name].shape != rows.shape:
+                raise UserError(f"{path}: `{name}` must hold one name for each row. {REMEDY}")
+            rows[name] = arrays[name]
+        elif name in arrays or name == "actions":
             column = checked_array(path, arrays, name, (len(rows), *ROW[name].shape), REMEDY)
             if not np.isfinite(column).all():
                 raise UserError(f"{path}: `{name}` holds NaN or infinity. Remove those rows.")
@@ -148,12 +156,9 @@ def _read(path: Path) -> Demos:
         raise UserError(f"{path}: `obs` must be poses from landmarks.extract_features. {REMEDY}")
     if not (abs(rows["actions"] - 0.5) < 0.501).all():
         raise UserError(f"{path}: `actions` must be channels from 0 to 1. {REMEDY}")
+    migrations.whole_poses(rows)
     if foreign:
         return _unmirrored(path, Demos(rows, foreign=True))
-    if "pose" in arrays:
-        if arrays["pose"].dtype.kind != "U" or arrays["pose"].shape != rows.shape:
-            raise UserError(f"{path}: `pose` must hold one name for each row. {REMEDY}")
-        rows["pose"] = arrays["pose"]
     return Demos(rows, _read_calibrations(path, migrations.demonstrations(arrays)))
 
 

@@ -19,7 +19,7 @@ TORQUE_OFF = {"resting": "0.8", "released": "C0", "stalled": "C3", "hot": "C3", 
 
 
 def save(path: Path, rows: np.ndarray) -> None:
-    save_figure(path, partial(_draw, rows), "what the robot did", keep_old=True)
+    save_figure(path, partial(_draw, rows), "what the robot did")
 
 
 def _draw(rows: np.ndarray) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-JOURNAL_1_COLUMNS = 6  # the first of today's
+JOURNAL_COLUMNS = {1: 6, 2: 9}  # by format: the first so many of today's
 
 
 def demonstrations(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -22,13 +22,19 @@ def demonstrations(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     }
 
 
+def whole_poses(rows: np.ndarray) -> None:
+    """Before format 3, a taught row spoke of all seven channels."""
+    rows["corrected"][rows["taught"] & ~rows["corrected"].any(axis=1)] = True
+
+
 def journal(version: int, header: bytes, body: bytes, row: np.dtype) -> tuple[dict, bytes]:
     """Formats 1 and 2 held one run. The header of 2 was its calibration, and 1 had none."""
     if version > 2:
         return json.loads(header), body
-    old = np.dtype(row.descr[: JOURNAL_1_COLUMNS if version == 1 else None])
+    old = np.dtype(row.descr[: JOURNAL_COLUMNS[version]])
     rows = np.zeros(len(body) // old.itemsize, row)
     rows[list(old.names or ())] = np.frombuffer(body, old, len(rows))
+    whole_poses(rows)
     calibrations = dict.fromkeys(rows["run"][:1].tolist(), json.loads(header)) if header else {}
     return {"calibrations": calibrations, "own": {}}, rows.tobytes()
 

@@ -16,6 +16,7 @@ from rig.files import MAX_UNPACKED_BYTES, HeldOpen, check_output
 from rig.helpers import Calibration, UserError
 from rig.records import demos
 from rig.records.journal import Journal
+from rig.records.takes import Take
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class Recorder:
         """`own` names further arrays to record, each with the shape of one row of it."""
         check_output(path, "--out", ".npz")
         self.path = path
-        self._run = secrets.randbits(62) + 1
+        self.run = secrets.randbits(62) + 1
         with ExitStack() as cleanup:
             cleanup.enter_context(demos.locked(path))
             waiting = demos.unsaved(path)
@@ -37,7 +38,7 @@ class Recorder:
                 )
             rows = demos.joined(stored.rows[:0], waiting.rows, np.zeros(0, demos.layout(own)))
             self._own = demos.own_columns(rows)
-            self._calibrations = stored.calibrations | {self._run: calibration.to_json()}
+            self._calibrations = stored.calibrations | {self.run: calibration.to_json()}
             self._journal = Journal(path, demos.journal_header(self._calibrations, self._own), rows)
             self._cleanup = cleanup.pop_all()
         self.earlier, self.notes, self._waiting = stored.rows, stored.notes, len(rows)
@@ -79,26 +80,47 @@ class Recorder:
         self._episode += 1
 
     def add(
+        self, obs: np.ndarray, action: np.ndarray, t: float, side: str = "", **own: ArrayLike | None
+    ) -> None:
+        """A row of mirroring. Any of `own` that is None or left out is stored as NaN."""
+        self._add(own, obs, action, t, side, "", False, False)
+
+    def add_take(self, take: Take) -> None:
+        """A correction, or a taught pose, as an episode of its own."""
+        self.start_episode()
+        for row in take.rows[["obs", "actions", "t", "side", "pose", "replaces", "corrected"]]:
+            self._add({}, *row)
+
+    def _add(
         self,
+        own: dict[str, ArrayLike | None],
         obs: np.ndarray,
         action: np.ndarray,
         t: float,
-        pose: str | None = None,
-        replaces: bool = False,
-        **own: ArrayLike | None,
+        side: str,
+        pose: str,
+        replaces: bool,
+        corrected: ArrayLike,
     ) -> None:
-        """`pose` is the name of a taught pose; None if the action is the expert's. Any of `own`
-        that is None or left out is stored as NaN."""
         if len(self.earlier) + len(self) >= self._most_rows:
             raise UserError(f"{self.path} is full. Go on with another --out.")
-        is_taught, date = pose is not None, time.time()
-        columns = (obs, action, self._episode, t, is_taught, self._run, date, replaces, pose or "")
         values = [np.asarray(own.pop(name, None), float) for name in self._own]
         if own:
             raise UserError(f"Give the Recorder the shape of `{min(own)}`, as {min(own)}=(...).")
         self._has_changed = True
-        self._journal.add(*columns, *values)
+        columns = (obs, action, self._episode, t, np.any(corrected), self.run, time.time())
+        self._journal.add(*columns, replaces, pose, side, corrected, *values)
 
-    def undo(self, count: int) -> None:
-        """Take back up to `count` rows of this run."""
-        self._journal.keep(self._waiting + max(len(self) - count, 0))
+    def undo(self, count: int = 0) -> None:
+        """Take back up to `count` rows of this run. A correction goes whole, and alone."""
+        rows = self._journal.rows()[self._waiting :]
+        kept = max(len(rows) - count, 0)
+        if len(rows) and rows["taught"][-1]:
+            kept = int((rows["episode"] != rows["episode"][-1]).sum())
+        elif rows["taught"].any():
+            kept = max(kept, np.flatnonzero(rows["taught"])[-1] + 1)
+        self._journal.keep(self._waiting + kept)
+
+    def discard(self) -> None:
+        """Take back all of this run."""
+        self._journal.keep(self._waiting)

@@ -36,6 +36,7 @@ STATE_COLOURS = {
     "hot": RED,
     "fault": RED,
     "recording": (200, 130, 250),
+    "correcting": (250, 170, 190),
 }
 OBJECT_NOTES = {
     Phase.WAITING: ("grip the {name}: {force:.1f} N", TEXT),

@@ -29,7 +29,7 @@ class Feed:
     description = "your own source"
 
     def __init__(self, items: Iterable[Any], side: str | None) -> None:
-        """`side` is the hand whose landmarks it gives; None if both hands are wanted."""
+        """`side` is the hand whose landmarks it gives; None if no one side is named."""
         self.kind, self._side = "video" if isinstance(items, Sized) else "camera", side
         self._wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._given: queue.SimpleQueue[tuple[Any, float]] = queue.SimpleQueue()
@@ -81,7 +81,9 @@ class Feed:
             found = f"{array.dtype} of shape {array.shape}" if array.ndim else type(item).__name__
             raise UserError(f"{WHAT_FITS} This one gave {found}.")
         if self._side is None:
-            raise UserError('Landmarks are of one hand. Give hand="left" or "right", not "both".')
+            raise UserError(
+                'Landmarks are of one hand, and do not say which. Give hand="left" or "right".'
+            )
         return Frame(t, world=array, side=self._side, problem=_judge_units(array.astype(float)))
 
 

@@ -1,7 +1,7 @@
 """What a source hands to the live loop, and what is seen in it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -37,8 +37,15 @@ class Frame:
     number: int = 0  # for a reader that looks the frame's content up itself
     other: "Frame | None" = None  # from a landmark source of two hands: the other one's
 
+    @property
+    def has_hand(self) -> bool:
+        """Of a landmark source."""
+        return not self.problem and self.world is not None and bool(np.isfinite(self.world).all())
+
     def of(self, side: str | None) -> "Frame":
-        return self.other if self.other and self.other.side == side else self
+        """With this side first."""
+        is_other = self.other and self.other.side == side
+        return replace(self.other, other=self) if self.other and is_other else self
 
 
 @dataclass(frozen=True)

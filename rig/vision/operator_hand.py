@@ -47,10 +47,12 @@ class _Track:
 
 
 class OperatorHand:
-    """Picks one hand and keeps to it. Once its side is settled, the other is never followed."""
+    """Picks one hand and keeps to it. Once its side is settled, the other is never followed; or,
+    for config.ANY, not until this one is lost or lowered."""
 
     def __init__(self, side: str | None) -> None:
-        self.side, self._given_side = side, side
+        self._takes_any = side == config.ANY
+        self.side = self._given_side = side = None if self._takes_any else side
         self.track: _Track | None = None
         self.ignored = ""  # why a hand that was in view was passed over, the last time one was
         self._shown_side = side or "right"  # of the last hand that was followed
@@ -64,7 +66,8 @@ class OperatorHand:
         return self.track is not None and (self.track.confirmed or self._could_be(self.track.hand))
 
     def keep_up(self, frame: Frame, tracker: Tracker) -> None:
-        if frame.still:  # photos have no past, and may be of different hands
+        # Photos have no past, and may be of different hands.
+        if frame.still or (frame.problem and self._takes_any):
             self.side = self._given_side
         if frame.still or frame.problem or frame.image is None:
             self.track = None
@@ -76,12 +79,15 @@ class OperatorHand:
             else:
                 hand = tracker.look_at(frame.image, track.hand)
             self.track = track if hand and self._goes_on(track, hand, frame.t) else None
+        if self._takes_any and (not self.track or self.track.hand.hangs(len(frame.image))):
+            self.track = self.side = None
 
     def look_back(self, image: np.ndarray, t: float, tracker: Tracker) -> None:
         """For a while after a loss, where it was."""
         if self._last and t - self._last_at < EAGER_S:
             hand = tracker.look_at(image, self._last)
-            if hand and hand.side == self._shown_side and self._could_be(hand):
+            is_lowered = hand and self._takes_any and hand.hangs(len(image))
+            if hand and hand.side == self._shown_side and self._could_be(hand) and not is_lowered:
                 self.track = _Track(hand, t)
 
     def choose(self, found: list[Detection], frame: Frame, height: int) -> None:
@@ -99,6 +105,9 @@ class OperatorHand:
 
     def observe(self, frame: Frame, covered: bool) -> Observation:
         if frame.image is None:
+            frame = frame.of(self._shown_side if self._takes_any else self.side)
+            if self._takes_any and frame.other and not frame.has_hand:
+                frame = frame.other
             return self._judge(frame, None, frame.side, frame.problem)
         if (track := self.track) is None:
             return Observation(frame.problem or self._absence, self._shown_side)
@@ -188,7 +197,7 @@ class OperatorHands:
         if covered:  # a crop can slide from one to the other. Such a hand is lost at once
             for hand, seen in zip(self.hands, tracked, strict=True):
                 hand.track = hand.track if seen.side == hand.side else None
-        return [hand.observe(frame.of(hand.side), covered) for hand in self.hands]
+        return [hand.observe(frame, covered) for hand in self.hands]
 
     def search(self, frame: Frame) -> None:
         """For those that are lost, once a frame at most."""

@@ -1,6 +1,7 @@
 """Takes from operators who are early, late and sloppy."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import collect_teleop
+import mapping
 import poses
 from config import DEMOS_PATH, UserError
 from rig import bundled
@@ -25,14 +27,16 @@ COLLECT = ("collect_teleop", "--headless", "--source", bundled.RECORDING)
 PINCH, MIDDLE_CURLED = np.resize(range(313, 331), 60), np.resize(range(105, 125), 60)
 
 
+EXPERT = partial(mapping.expert, calibration=BUNDLED)
+
+
 def take_of(obs, pose, number=1):
-    rows = np.zeros(len(obs), demos.ROW)
-    rows["obs"], rows["actions"], rows["taught"] = obs, poses.to_channels(poses.parse(pose)), True
-    return takes.Take(number, rows)
+    joints = (poses.parse_correction if "=" in pose else poses.parse)(pose)
+    return takes.correction([(one, 0, "right") for one in obs], joints, BUNDLED, number=number)
 
 
 def teacher_of(*taught):
-    return Teacher(BUNDLED, taught=teaching.regions_of(teaching.current(taught)))
+    return Teacher(EXPERT, corrections=[c.region for c in teaching.current(taught, BUNDLED)])
 
 
 @given(st.lists(st.sampled_from([*range(0, 300), *range(358, 500)]), max_size=30), st.booleans())
@@ -48,7 +52,7 @@ def test_a_taught_pose_changes_only_shapes_like_its_own(obs, frames):
     taught = teacher_of(take_of(obs[frames], "90,10,50,40,40,75,75"))
     assert abs(poses.to_joints(taught(obs[frames[3:]])) - [90, 10, 50, 40, 40, 75, 75]).max() < 1
     for examples in standard_poses.examples(bundled.people()).values():
-        assert abs(taught(examples) - Teacher(BUNDLED)(examples)).max() < 0.01
+        assert abs(taught(examples) - EXPERT(examples)).max() < 0.01
 
 
 def test_teaching_the_same_shape_again_replaces_the_old_pose(obs):
@@ -72,11 +76,17 @@ def test_teaching_the_same_shape_again_replaces_the_old_pose(obs):
         (range(258, 278), "rock", None),
         (range(313, 331), "70,26,37,55,0,0,0", None),
         (range(60, 76), "fist", None),
+        (range(285, 304), "index=60", "the open hand"),
+        (range(258, 278), "little=0", "the fist"),
+        (range(313, 331), "thumb_cmc_abd=3", "the index pinch"),
+        (range(313, 331), "index=56", None),
+        (range(112, 125), "index=75", None),  # a part of a taught pose is simply corrected
     ],
 )
 def test_a_take_that_would_change_a_known_pose_is_named(obs, frames, pose, named):
-    earlier = teaching.current([take_of(obs[105:118], "scissors", number=7)])
-    assert teaching.conflict(teaching.TaughtPose.of(take_of(obs[frames], pose)), earlier) == named
+    earlier = teaching.current([take_of(obs[105:118], "scissors", number=7)], BUNDLED)
+    new = teaching.Correction.of(take_of(obs[frames], pose), BUNDLED)
+    assert teaching.conflict(new, earlier) == named
 
 
 def test_peoples_poses_are_told_apart():
@@ -100,7 +110,8 @@ def test_a_take_waits_for_the_countdown_and_for_a_still_hand(world):
     restless = np.resize([OPEN, 65, 160, 268], 60)
     np.savez("a.npz", world=world[np.r_[[OPEN] * 20, restless, PINCH, PINCH]])
     with Recorder(DEMOS_PATH, BUNDLED) as recorder:
-        lesson = collect_teleop.Lesson(collect_teleop.read_cues(["pinch_index"]), recorder, False)
+        book = collect_teleop.Notebook(recorder, BUNDLED, replace=False)
+        lesson = collect_teleop.Lesson(collect_teleop.read_cues(["pinch_index"]), book)
         lesson.press(ENTER)
         for (sample,) in Watcher("a.npz", None, None, VisionSettings()).frames(real_time=False):
             lesson.observe(sample)

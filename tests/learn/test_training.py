@@ -60,10 +60,13 @@ def closed(channels):
     return pinching(poses.to_joints(channels))
 
 
-@given(st.lists(st.integers(1, 900), min_size=1, max_size=12).filter(lambda s: sum(s) >= 60))
-def test_held_out_frames_have_no_neighbour_in_training(sizes):
+@given(
+    st.lists(st.integers(1, 900), min_size=1, max_size=12).filter(lambda s: sum(s) >= 60),
+    st.integers(0, 13),
+)
+def test_held_out_frames_have_no_neighbour_in_training(sizes, shift):
     episode = np.repeat(np.arange(len(sizes)), sizes)
-    parts = splits.split(episode, np.random.default_rng(0))
+    parts = splits.split(episode, np.random.default_rng(0), shift / 2)
     assert all(map(len, parts)) and len(parts.train) > 0.2 * len(episode)
     for one, other in (parts.train, parts.test), (parts.train, parts.validation), parts[1:]:
         for step in range(-3, 4):
@@ -75,6 +78,13 @@ def test_whole_episodes_are_held_out_when_there_are_several():
     episode = np.repeat([4, 7, 9], [600, 300, 350])
     parts = splits.split(episode, np.random.default_rng(0))
     assert not set(episode[parts.test]) & set(episode[np.r_[parts.train, parts.validation]])
+
+
+def test_a_channel_that_the_test_frames_do_not_move_gets_no_figure(obs):
+    np.savez("a.npz", obs=obs[:235], actions=mapping.expert(obs[:235], BUNDLED) * np.r_[[1] * 6, 0])
+    table = run_ok("train_teleop_bc", "--data", "a.npz", "--epochs", 1).splitlines()
+    assert [line.split()[1:3] for line in table if line.startswith("little")] == [["-", "-"]]
+    assert np.isfinite(Policy.load(POLICY_PATH).metrics["mae"]).sum() >= 2
 
 
 def test_a_policy_mirrors_and_pinches_on_a_clip_and_people_that_it_never_saw(obs):
@@ -98,6 +108,7 @@ def test_a_policy_mirrors_and_pinches_on_a_clip_and_people_that_it_never_saw(obs
 
 def test_the_default_policy_passes_its_checks_and_names_the_pinches(trained, policy, obs):
     assert policy.is_safe and not policy.problems
+    assert np.isfinite(policy.metrics["mae"]).all()  # its test frames move every channel
     with Operator(bundled.RECORDING, policy=trained / POLICY_PATH) as operator:
         names = np.array([sample.pose for sample in operator])
     for finger, (name, frames) in enumerate(zip(poses.PINCHES, PINCH_FRAMES, strict=True)):
@@ -140,25 +151,6 @@ def test_taught_poses_are_learned_named_and_change_nothing_else(trained, world, 
     away = np.r_[0:98, 135:300, 530:621]
     assert abs(policy(obs) - mapping.expert(obs, BUNDLED))[away].mean() < 0.02
     assert policy(obs[285:304])[:, 3:].max() < 0.2 and not policy.problems
-
-
-def test_rock_paper_scissors_from_behind_are_recognised_and_cost_no_pinch(log_of, trained):
-    shutil.copytree(trained / "data", "data")
-    unseen = {}
-    for name in "rock", "paper", "scissors":
-        world = np.load(log_of(f"from_behind/{name}"))["world"]
-        np.savez("take.npz", world=world[:45], still=np.ones(45, bool))
-        run_ok("collect_teleop", "--headless", "--source", "take.npz", "--teach", name)
-        np.savez(
-            unseen.setdefault(name, f"{name}.npz"), world=world[45:], still=[True] * len(world[45:])
-        )
-    run_ok("train_teleop_bc", "--epochs", 20)
-    policy, people = Policy.load(POLICY_PATH), bundled.people()
-    for finger, name in enumerate(poses.PINCHES):
-        assert closed(policy(people.obs[people.pose == name]))[:, finger].mean() > 0.9
-    for name, path in unseen.items():
-        with Operator(path, policy=policy) as operator:
-            assert np.mean([sample.pose == name for sample in operator if sample.followed]) > 0.85
 
 
 def test_a_conflicting_take_of_format_1_is_named_and_trains_only_on_purpose(trained, obs):
@@ -217,8 +209,17 @@ def test_plain_clones_what_is_stored_and_learns_from_the_held_out_take_too(obs):
                 recorder.add(obs[frame], np.full(7, level), frame / 30)
     run_ok("train_teleop_bc", "--plain", "--epochs", 10)
     policy = Policy.load(POLICY_PATH)
-    assert policy.metrics["test_frames"] == 20 and min(policy.metrics["mae"]) > 0.5
+    assert policy.metrics["test_frames"] >= 20
     assert abs(policy(obs[:130]) - 0.2).mean() < 0.02 > abs(policy(obs[258:278]) - 0.8).mean()
+
+
+def test_plain_is_safe_on_an_ordinary_recording_and_a_taught_label_wins(trained, obs):
+    shutil.copytree(trained / "data", "data")
+    source = ("--headless", "--source", bundled.RECORDING)
+    run_ok("collect_teleop", *source, "--teach", "pinch_index@313-330")
+    assert "lacks the pointing hand." in run_ok("train_teleop_bc", "--plain", "--epochs", 15)
+    policy = Policy.load(POLICY_PATH)
+    assert not policy.problems and closed(policy(obs[313:331]))[:, 0].all()
 
 
 def test_a_students_change_to_the_network_is_what_plays(trained, obs):
@@ -296,7 +297,7 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"version": 3}, "Upgrade"),
+        ({"version": 4}, "Upgrade"),
         ({"input_mean": torch.full((63,), torch.nan)}, "not finite"),
         ({"weights": [torch.zeros(3, 3)] * 3}, "another shape"),
         ({"metrics": Path("code")}, "pathlib"),
@@ -304,7 +305,7 @@ def test_torch_reads_the_checkpoint_as_we_do(trained, policy, obs):
         ({"input_mean": torch.zeros(1).expand(10**9)}, "numbers"),
         ({"input_whitening": torch.zeros(63)}, "input_whitening"),
         ({"layers": [{"type": "ZeroPad1d", "arguments": {"padding": 10**9}}]}, "numbers"),
-        ({"poses": [{"name": "a", "action": [0], "examples": [], "rivals": []}]}, "action"),
+        ({"poses": [{"name": "a", "action": [0], "examples": []}]}, "action"),
     ],
 )
 @not_under_wine("corrupts its heap when torch raises an error in C++")

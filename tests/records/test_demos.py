@@ -19,7 +19,7 @@ import mapping
 from config import DEMOS_PATH, UserError
 from rig import bundled, files
 from rig.policy import Policy
-from rig.records import demos
+from rig.records import demos, takes
 from rig.records.recorder import Recorder
 from rig.vision.landmark_file import Landmarks
 from tests.support import BUNDLED, ROOT, files_up_to, refusal, run_ok
@@ -28,10 +28,13 @@ COLLECT = ("collect_teleop", "--headless", "--source", bundled.RECORDING)
 
 
 def record(recorder, obs, taught=False):
+    seen = [(pose, number / 30, "right") for number, pose in enumerate(obs)]
+    if taught:
+        recorder.add_take(takes.correction(seen, np.full(7, 30), BUNDLED, "wave"))
+        return
     recorder.start_episode()
-    for number, pose in enumerate(obs):
-        action = np.full(7, 0.5) if taught else mapping.expert(pose, BUNDLED)
-        recorder.add(pose, action, number / 30, "wave" if taught else None)
+    for pose, t, side in seen:
+        recorder.add(pose, mapping.expert(pose, BUNDLED), t, side)
 
 
 def stored():
@@ -92,7 +95,7 @@ def test_an_array_of_the_users_own_outlasts_a_crash_and_keeps_its_shape(earlier,
     assert len(stored()) == 101
 
 
-@pytest.mark.parametrize("room_bytes, least", [(80_000, 290), (250_000, 800)])
+@pytest.mark.parametrize("room_bytes, least", [(80_000, 280), (250_000, 800)])
 def test_a_full_disk_loses_nothing(earlier, obs, room_bytes, least):
     if least > 700:  # so that the journal fits, and the file does not
         with Recorder(DEMOS_PATH, BUNDLED) as recorder:
@@ -161,7 +164,7 @@ def test_a_mirrored_foreign_file_is_reflected_and_never_added_to(obs):
         ({"obs": np.zeros((100, 63))}, "not poses"),
         ({"obs": np.array([{}] * 100)}, "damaged"),
         ({"calibration": "{"}, "calibration"),
-        ({"version": 3}, "Upgrade"),
+        ({"version": 4}, "Upgrade"),
     ],
 )
 def test_bad_demonstrations_are_refused_and_left_as_they_are(earlier, change, message):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import poses
 from mapping import Calibration
 from rig import bundled
 from rig.hand import profiles
@@ -47,4 +48,11 @@ def test_adding_to_a_file_of_version_1_keeps_all_that_it_held():
 def test_version_2_and_its_journal():
     stored = demos.load(V1.with_name("v2") / "demos.npz")
     assert stored.rows["pose"].tolist() == [""] * 4 + ["wave"] * 3
+    assert stored.rows["corrected"].sum(axis=1).tolist() == [0] * 4 + [7] * 3
     assert stored.rows["t"] * 30 == pytest.approx(range(7)) and len(stored.calibrations) == 2
+
+
+def test_a_checkpoint_of_version_2(obs):
+    policy = Policy.load(V1.with_name("v2") / "teleop_policy.pt")
+    assert poses.to_joints(policy(obs[115])) == pytest.approx([70, 10, 50, 20, 60, 20, 60], abs=4)
+    assert [policy.recognise(obs[n]) for n in (115, 320, 295)] == ["wave", "pinch_index", None]

@@ -199,6 +199,29 @@ def test_teaching_walks_on_takes_nudges_and_shows_the_pose_on_the_hand(screen, w
     assert abs(poses.to_joints(rows["actions"]) - expected).max() < 0.01
 
 
+def test_a_correction_is_made_learned_and_undone_on_the_hand(screen, hand, world, trained):
+    def ring_deg():
+        return hand.firmware.servos[5].position * 90
+
+    shutil.copy(trained / POLICY_PATH, POLICY_PATH)
+    with screen.running("teleop_bc_play", "--source", held(world, 212, 300), "--port", hand.port):
+        wait_for(lambda: ring_deg() > 12)
+        screen.press("c", "6", *["minus"] * 15)
+        screen.wait_until("correcting")
+        wait_for(lambda: ring_deg() < 3)
+        screen.press("space")
+        wait_for(hand.released)
+        screen.press("Return")
+        assert hand.stays_released()
+        screen.press("space")
+        wait_for(lambda: ring_deg() > 12)  # the policy has not learned it yet
+        screen.press("r")
+        wait_for(lambda: ring_deg() < 4 and not hand.released(), 200)
+        screen.press("u")
+        wait_for(lambda: ring_deg() > 12)
+        screen.press("q")
+
+
 def test_no_special_key_acts_as_a_letter(screen, hand, world):
     special = ["Down", "Left", "Up", "Right", "Prior", "Next", "Home", "End", "Insert", "Delete"]
     special += ["F1", "F2", "F3", "KP_Down", "Menu"]

@@ -1,6 +1,7 @@
 """Finding the operator's hand, and nobody else's."""
 
 import itertools
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -78,6 +79,31 @@ def test_an_open_hand_that_is_held_up_for_a_second_takes_over_and_is_then_the_op
 def test_an_arm_that_was_lowered_unseen_is_followed_again(room):
     room.show(5)
     assert room.show(0.2, room.hand(x=0.1, y=0.5, size=1.2, pose=FIST))[-1] == 0
+
+
+def test_any_hand_takes_over_only_once_the_other_is_lost_or_lowered(world):
+    room = Room(world)
+    room.operator = OperatorHands(room, ["any"])
+    right, left = room.hand(x=-0.4), replace(room.hand(x=0.4), rightness=0.01)
+    room.show(0.5, right)
+    assert set(room.show(3, right, left)) == {0}
+    assert room.show(1.5, left)[-1] == 0
+    assert set(room.show(3, right, left)) == {1}
+    hanging = replace(left, pixels=2 * left.pixels.mean(axis=0) - left.pixels)
+    results = room.show(1.5, right, hanging)
+    assert 1 not in results and results[-1] == 0
+
+
+def test_any_hand_follows_a_right_hand_and_then_a_left_one(curls):
+    right = [frame.image[::2, ::2] for frame in itertools.islice(Video(curls), 45, 72)]
+    pictures = (
+        right + [np.full_like(right[0], 128)] * 10 + [p[:, ::-1] for p in right[:1] * 40 + right]
+    )
+    with Operator(pictures, "any") as operator:
+        samples = list(operator)
+    for sample, side in (samples[len(right) - 1], "right"), (samples[-1], "left"):
+        assert sample.followed and sample.side == side
+        assert (sample.target[3:] > 0.5).tolist() == [True, False, False, False]
 
 
 def far(image):

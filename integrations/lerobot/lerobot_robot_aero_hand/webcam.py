@@ -27,15 +27,15 @@ class _Source(str):
 @dataclass(kw_only=True)
 class AeroWebcamConfig(TeleoperatorConfig):
     source: str = "0"  # a camera's number, path or URL; a video; or a landmark file
-    hand: str | None = None  # left or right; default: the calibrated one
+    hand: str | None = None  # left, right or any; default: the calibrated one
     calibration: str | None = None  # default: calibration.json here, or else the bundled one
     policy: str | None = None  # a checkpoint of aero-teleop; default: the expert
     repeat: bool = False  # play a file again and again
 
     def __post_init__(self) -> None:
         self.source = _Source(self.source)
-        if self.hand not in (None, *defaults.SIDES):
-            raise UserError(f"--teleop.hand must be left or right, not {self.hand}.")
+        if self.hand not in (None, *defaults.SIDES, defaults.ANY):
+            raise UserError(f"--teleop.hand must be left, right or any, not {self.hand}.")
 
 
 class AeroWebcam(Teleoperator):
