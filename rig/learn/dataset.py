@@ -56,7 +56,9 @@ class Distillation:
         return replace(self.base, corrections=[c.region for c in self.corrections])
 
     def examples(self, count: int, rng: np.random.Generator) -> Examples:
-        sources, special = [self.recorded], [c.obs for c in (*self.corrections, *self.learned)]
+        repeats = 1 + len(self.learned) // max(len(self.corrections), 1)  # most practice on the new
+        sources = [self.recorded]
+        special = [c.obs for c in (*list(self.corrections) * repeats, *self.learned)]
         if self.people:
             sources.append(self.people.obs)
             special += [self.people.obs[self.people.pose == name] for name in poses.PINCHES]

@@ -16,7 +16,9 @@ from rig.learn.standard_poses import SAME_POSE
 # The degrees at which each of the expert's seven angles is open, and closed.
 OPEN_DEG = np.array([42, 14, 14, 25, 25, 25, 25])
 CLOSED_DEG = np.array([0, 38, 49, 88, 88, 78, 70])
-MOSTLY = (0.15, 0.65)  # a finger that a lesson holds mostly open, or mostly closed, stands for that
+# A lesson's closure, and what it stands for: a digit that is mostly open or closed is meant to be.
+FINGER_MEANT = (0.15, 0.65), (0.0, 1.0)
+THUMB_MEANT = (0.3, 0.45, 1.0), (0.0, 0.45, 1.0)
 TOLERANCE = np.array([0.55, 0.4, 0.4, 0.4, 0.4])  # people agree less on where the thumb goes
 
 
@@ -39,7 +41,7 @@ class NamedPose:
     @cached_property
     def closures(self) -> np.ndarray:
         thumb, *fingers = _closures(self.centre)
-        return np.r_[thumb, np.interp(fingers, MOSTLY, (0, 1))]
+        return np.r_[np.interp(thumb, *THUMB_MEANT), np.interp(fingers, *FINGER_MEANT)]
 
 
 def recognise(
