@@ -387,7 +387,7 @@ def collect(args: argparse.Namespace) -> None:
 
 @entry_point
 def main() -> None:
-    parser = cli.live_parser(__doc__)
+    parser = cli.live_parser(__doc__, has_tasks=False)
     parser.add_argument("--out", type=Path, default=config.DEMOS_PATH, metavar="FILE",
         help="the demonstrations to add to (default %(default)s)")  # fmt: skip
     add = parser.add_mutually_exclusive_group().add_argument

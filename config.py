@@ -85,6 +85,8 @@ PROBE_STOP_MA = (2000.0, 2400.0, 2000.0)  # each thumb servo: above a free one, 
 PROBE_MARGIN_DEG = 5.0  # kept clear of the angle at which the current rose
 REST_MA = 1200.0  # with the hand open, a healthy thumb draws up to 900
 
+TASKS = ("Lift", "Place", "Sort")  # for the twin, over a table
+
 CALIBRATION_PATH = Path("calibration.json")  # the user's own
 BUNDLED_CALIBRATION_PATH = Path(__file__).parent / "rig" / "calibration.json"
 DEMOS_PATH = Path("data/teleop_demos.npz")

@@ -2,6 +2,7 @@
 
 python hand_mirror.py --no-robot --calibrate
 python hand_mirror.py --sim
+python hand_mirror.py --task Lift
 python hand_mirror.py --check
 python hand_mirror.py
 """
@@ -169,6 +170,7 @@ def main() -> None:
     add("--probe", action="store_true", help="measure and save this robot's safe thumb range")
     add("--home", action="store_true", help="run the robot's homing")
     args = parser.parse_args()
+    cli.check_task(args)
     port = None
     if args.check or args.home or args.probe:
         if len(set(args.port)) > 1:

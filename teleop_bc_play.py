@@ -129,6 +129,7 @@ def main() -> None:
     add("--force", action="store_true", help="let an unsafe policy drive a hand")
     add("--replay", type=Path, metavar="LOG", help="send a log's commands again, with no policy")
     args = parser.parse_args()
+    cli.check_task(args)
     if args.replay:
         replay(args)
     else:

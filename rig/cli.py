@@ -87,7 +87,14 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return result
 
 
-def live_parser(description: str | None) -> argparse.ArgumentParser:
+def _task(text: str) -> str:
+    name = text.removeprefix("aero/").removesuffix("-v0").capitalize()
+    if name not in config.TASKS:
+        raise argparse.ArgumentTypeError(f"{text} is not one of {', '.join(config.TASKS)}")
+    return name
+
+
+def live_parser(description: str | None, has_tasks: bool = True) -> argparse.ArgumentParser:
     """For the stages that watch a hand."""
     result = parser(description)
     add = result.add_argument_group("input").add_argument
@@ -141,6 +148,10 @@ def live_parser(description: str | None) -> argparse.ArgumentParser:
         help=f"the hand's serial port, or auto (also ${config.PORT_VARIABLE}); for two, LEFT RIGHT",
     )
     robot.add_argument("--object", choices=OBJECTS, help="with --sim, something to hold")
+    result.set_defaults(task=None)
+    if has_tasks:
+        tasks = f"the twin follows your wrist too, over a table: {', '.join(config.TASKS)}"
+        robot.add_argument("--task", type=_task, metavar="NAME", help=tasks)
     robot.add_argument(
         "--slew",
         type=number(float, *config.SLEW_RANGE),
@@ -168,6 +179,15 @@ def vision(args: argparse.Namespace) -> VisionSettings:
     return VisionSettings(
         args.camera_size, args.camera_fps, args.tracker, args.model, args.camera_fov
     )
+
+
+def check_task(args: argparse.Namespace) -> None:
+    others = ("port", "no_robot", "object", "replay", "calibrate", "check", "probe", "home")
+    given = [f"--{name.replace('_', '-')}" for name in others if getattr(args, name, None)]
+    given += ["--hand both"] if args.hand == config.BOTH else []
+    if args.task and given:
+        raise UserError(f"--task drives one twin of its own. Leave out {given[0]}.")
+    args.sim |= bool(args.task)
 
 
 def open_outputs(args: argparse.Namespace) -> Outputs:

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import zip_longest
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from rig.ui.keys import ENTER, ESCAPE, has_terminal, terminal_keys
 from rig.ui.panel import Panel
 from rig.vision.frame import BrokenSource
 from rig.vision.setup import import_opencv
+
+if TYPE_CHECKING:
+    from rig.tasks.teleoperation import TaskHand
 
 STOP_KEYS = (" ", "t")  # whenever a robot is driven, these never reach the stage
 KEY_REPEAT_S = 0.15  # an Enter this soon after the last is the key repeating
@@ -48,7 +51,8 @@ class Station:
         self._args, self._title, self._help, self._drive = args, title, keys, drive
         self._cleanup = ExitStack()
         self._outputs = self._cleanup.enter_context(cli.open_outputs(args))
-        self._robots: list[Hand] = []
+        self._robots: list[Any] = []  # Hands, or the TaskHand
+        self._task: TaskHand | None = None
         self._frame: list[Sample] = []  # one for each of the operator's hands, the left one first
         self._frames, self._panel = 0, Panel()
         self._newest: Latest[tuple[list[Sample], Panel]] = Latest()
@@ -69,7 +73,7 @@ class Station:
     @property
     def real_time(self) -> bool:
         """Is anyone or anything there to keep time for?"""
-        return self.has_window or self._drive
+        return self.has_window or (self._drive and not self._args.task)
 
     def is_stopping(self) -> bool:
         return self._stopping
@@ -95,6 +99,8 @@ class Station:
             with self._using(number) as robot:
                 if sample.relaxes and robot.read().is_armed:
                     robot.release()
+                if self._task:
+                    self._task.watch(sample)
                 robot.follow(self._joints(sample))
 
     def pressed(self) -> list[str]:
@@ -125,13 +131,15 @@ class Station:
         cv2.setNumThreads(1)  # its jobs here are tiny, and the tracker needs the cores
         sys.setswitchinterval(GIL_SWITCH_S)
         self._sides: Sequence[str | None] = config.SIDES if both else [None]
-        self._robots = self._cleanup.enter_context(cli.open_hands(self._args, self._drive, both))
+        self._connect(both)
         log.info("Source: %s.", source)
         for side, robot in zip(self._sides, self._robots, strict=False):
             log.info("%s %s.", f"Your {side} hand drives" if side else "Driving", robot.description)
         keys = f"SPACE stop robot    {self._help}" if self._robots else self._help
         if self._args.object:
             keys += "    o object"
+        if self._task:
+            keys += "    w wrist    o again"
         if has_terminal():
             log.info("Keys: %s", keys)
         self._window = self._outputs.window if self.has_window else None
@@ -155,6 +163,18 @@ class Station:
                 if drawing.is_alive():
                     drawing.join()
                 self._display.close()
+                if self._task:
+                    log.info("%s: %s attempts succeeded.", self._args.task, self._task.score)
+
+    def _connect(self, both: bool) -> None:
+        if self._args.task:
+            from rig.tasks.teleoperation import TaskHand
+
+            self._task = TaskHand(self._args.task, self._args.slew)
+            self._robots = [self._task]
+        else:
+            hands = cli.open_hands(self._args, self._drive, both)
+            self._robots = self._cleanup.enter_context(hands)
 
     @contextmanager
     def _using(self, number: int) -> Iterator[Hand]:
@@ -223,8 +243,10 @@ class Station:
         key = key.lower()
         try:
             if key in STOP_KEYS and self._robots:
-                Hand.toggle(*self._robots)
-            elif key == "o" and self._args.object:
+                self._robots[0].toggle(*self._robots[1:])
+            elif key == "w" and self._task:
+                self._task.let_go()
+            elif key == "o" and (self._args.object or self._task):
                 for robot in self._robots:
                     robot.reset_object()
             elif key == ESCAPE:

@@ -12,7 +12,15 @@ STAGES = {"hand_mirror", "collect_teleop", "train_teleop_bc", "teleop_bc_play"}
 HELPERS = {"landmarks", "mapping", "config", "poses"}
 # The plumbing and shared types in rig/ itself, which are all that its folders may use of it.
 SHARED = ["helpers", "native", "files", "fetch", "latest", "child", "bundled", "sample"]
-FOLDERS = ["hand", "sim", "vision", "records", "learn", "ui"]  # each may use those before it
+FOLDERS = [
+    "hand",
+    "sim",
+    "vision",
+    "records",
+    "learn",
+    "ui",
+    "tasks",
+]  # each may use those before it
 ORDER = SHARED + FOLDERS
 
 

@@ -24,6 +24,8 @@ class Slack:
 
     def feel(self, free: Free, is_there: np.ndarray, currents: np.ndarray, dt: float) -> None:
         """(4,) each. `is_there`: the finger and the thumb have come as far as they were told."""
+        if not (free.pinches.any() or self._searched.any()):  # nothing to feel for, or to forget
+            return
         touches, strains = currents > config.TOUCH_MA, currents > config.OVERCURRENT_MA
         searches = free.pinches & is_there & ~touches
         is_blind = (free.past_gate >= BLIND_DEG) & (currents < HINT_MA)

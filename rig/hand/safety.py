@@ -29,6 +29,7 @@ class Safety:
         self._lowest = np.maximum(limits[0], config.WIRE_FLOOR_DEG)
         self._highest = np.maximum(limits[1], self._lowest)
         self._slew = slew
+        self.longest_step_s = config.MAX_STEP_S  # more, for a simulated clock that ticks slowly
         self._slack = Slack()
         self._target: np.ndarray | None = None
         self._holds_target = False
@@ -147,7 +148,7 @@ class Safety:
             return None if waits else self._arm(telemetry.joints)
         if self._liveness.unchanged_s > STALE_S:
             return None
-        motion, dt = self._motion, min(elapsed, config.MAX_STEP_S)
+        motion, dt = self._motion, min(elapsed, self.longest_step_s)
         if self._liveness.frozen:  # re-armed to find out: stay still until a reading changes
             return motion.command
         if target is not None:

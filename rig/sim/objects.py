@@ -12,6 +12,12 @@ class Object:
     position: tuple[float, float, float]  # where it waits
     turn: tuple[float, float, float] = (0, 0, 0)  # degrees about x, then the new y, then the new z
 
+    @property
+    def size_m(self) -> list[float]:
+        """As MuJoCo gives it."""
+        x, y, z = (size / 1000 for size in self.half_size)
+        return [x, z] if self.shape == "cylinder" else [x, y, z]
+
 
 OBJECTS = {
     "can": Object("cylinder", (26.5, 26.5, 67), 260, (-5, -44, 77), (0, 80, 0)),  # full, 250 ml

@@ -3,8 +3,10 @@
 The currents follow one owner's log of an empty hand. Faults are injected by setting attributes.
 """
 
+import bisect
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,6 +40,14 @@ FLEX_SLACK, FLEX_SLACK_MA = 0.05, 125.0  # it draws this little when it opens to
 _LOWEST_DEG = np.array(AeroHandConstants.actuation_lower_limits)
 RANGES_DEG: list[float] = (AeroHandConstants.actuation_upper_limits - _LOWEST_DEG).tolist()
 OPEN: list[float] = (-_LOWEST_DEG / RANGES_DEG).tolist()
+
+
+def _interpolated(x: float, xs: Sequence[float], ys: Sequence[float]) -> float:
+    """As np.interp, which takes several times as long over one number."""
+    n = bisect.bisect(xs, x)
+    if n in (0, len(xs)):
+        return ys[0] if n == 0 else ys[-1]
+    return ys[n - 1] + (ys[n] - ys[n - 1]) * (x - xs[n - 1]) / (xs[n] - xs[n - 1])
 
 
 @dataclass
@@ -81,13 +91,16 @@ class Servo:
         """All but its position, which the firmware scales."""
         direction = -1 if self.number % 2 else 1  # the motors are not all mounted one way round
         rpm = self.velocity * RANGES_DEG[self.number] / 6
-        holding = not self.current_mode and self.torque
-        noise = self._noise.randint(-NOISE_UNITS, NOISE_UNITS) if holding else 0
         return {
             sdk.GET_VEL: round(direction * rpm / RPM_PER_UNIT),
-            sdk.GET_CURR: direction * (round(self.current_ma / MA_PER_UNIT) + noise),
+            sdk.GET_CURR: direction * round(self.measured_ma() / MA_PER_UNIT),
             sdk.GET_TEMP: round(self.temperature_c),
         }
+
+    def measured_ma(self) -> float:
+        holding = not self.current_mode and self.torque
+        noise = self._noise.randint(-NOISE_UNITS, NOISE_UNITS) if holding else 0
+        return (round(self.current_ma / MA_PER_UNIT) + noise) * MA_PER_UNIT
 
     @property
     def _stop(self) -> float:
@@ -96,7 +109,7 @@ class Servo:
     def _move(self, goal: float, available_ma: float, dt: float) -> None:
         positions, currents = HOLDING_MA[self.number]
         if available_ma >= currents[0]:
-            strength = float(np.interp(available_ma, currents, positions))
+            strength = _interpolated(available_ma, currents, positions)
             reach = max(min(goal, self._stop, strength), OPEN_STOP)
             if self.load_ma:  # it goes on only while it has current to spare, and else gives way
                 spare = (available_ma - self._holding_ma() - abs(self.load_ma)) / CONTACT_MA
@@ -113,7 +126,7 @@ class Servo:
     def _holding_ma(self) -> float:
         if self.number == FLEX and self._opened_last and self.position < FLEX_SLACK:
             return FLEX_SLACK_MA
-        return float(np.interp(self.position, *HOLDING_MA[self.number]))
+        return _interpolated(self.position, *HOLDING_MA[self.number])
 
     def _demand_ma(self, goal: float) -> float:
         holding = self._holding_ma() + abs(self.load_ma)

@@ -4,7 +4,7 @@ It is the vendor's model, standing upright. Contact goes back to the servos as c
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ MA_PER_FORCE = 1000 * MA_PER_UNIT / STALL_NM * np.array([1, *[-PULLEY_M] * 6])
 # Which of the model's joints bend together: each digit's last two are linked.
 LINKED = np.eye(11)[[0, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7, 7, 8, 9, 10, 10]]
 SETTLE_STEPS = 150
+CONTACT = mujoco.mjtConstraint.mjCNSTR_CONTACT_FRICTIONLESS.value  # the first kind of them
 
 SQUEEZE_N, SQUEEZE_S = 0.3, 0.5  # opposed forces that last this long are a grip
 FALLEN_M, OUT_OF_SIGHT_M = 0.04, 0.4  # below where it waited
@@ -32,33 +33,65 @@ FRICTION = 1.0  # MuJoCo's default. At the model's 0.7 for fingertips, a plain f
 CONTACT_S = 0.004  # MuJoCo's contacts soften with the mass, and a light object needs them stiff
 
 
-class Twin:
+class Tendons:
+    """The hand in a MuJoCo model: the servos wind its tendons, and feel what it touches."""
+
+    def __init__(self, xml: str, slack: ArrayLike = 0.0) -> None:
+        """`slack` is the degrees of command by which the fingers lag the vendor's model: one
+        figure, or four."""
+        self._slack = np.r_[0, 0, 0, np.broadcast_to(slack, 4)] / config.JOINT_LIMITS_DEG
+        self.model = mujoco.MjModel.from_xml_string(xml)
+        self.data = mujoco.MjData(self.model)
+        first = self.model.joint("right_index_mcp_flex").dofadr[0]
+        self._joints = slice(first, first + len(LINKED))
+        self._moments = np.zeros((self.model.nu, self.model.nv))
+
+    def wind(self, positions: np.ndarray, dt: float) -> None:
+        """Run for `dt` seconds with the actuators here, each 0 open to 1 closed."""
+        self.data.ctrl[: config.N_JOINTS] = vendor_model.controls(positions - self._slack)
+        mujoco.mj_step(self.model, self.data, round(dt / self.model.opt.timestep))
+
+    def angles(self) -> np.ndarray:
+        """As Scene.angles."""
+        return np.degrees(self.data.qpos[self._joints][vendor_model.JOINTS])
+
+    def load(self, servos: Sequence[Servo]) -> None:
+        """Give each what it draws to balance the contacts, by least squares.
+
+        The actuators' own force would not do: most of it is the model's joint damping.
+        """
+        model, data, torques = self.model, self.data, np.empty(self.model.nv)
+        mujoco.mj_mulJacTVec(model, data, torques, data.efc_force * (data.efc_type >= CONTACT))
+        loads = np.zeros(len(servos))
+        if data.ncon and torques[self._joints].any():
+            sparse = data.actuator_moment, data.moment_rownnz, data.moment_rowadr
+            mujoco.mju_sparse2dense(self._moments, *sparse, data.moment_colind)
+            arms = self._moments[vendor_model.ACTUATORS, self._joints] @ LINKED
+            forces = np.linalg.solve(arms @ arms.T, -arms @ (torques[self._joints] @ LINKED))
+            loads = np.maximum(forces * MA_PER_FORCE, [-np.inf, *[0] * 6])  # tendons only pull
+        for servo, load in zip(servos, loads.tolist(), strict=True):
+            servo.load_ma = load
+
+
+class Twin(Tendons):
     def __init__(
         self, name: str | None = None, thing: Object | None = None, slack: ArrayLike = 0.0
     ) -> None:
-        """`thing` takes the place of the object that has this name. `slack` is the degrees of
-        command by which the fingers lag the vendor's model: one figure, or four."""
-        self._slack = np.r_[0, 0, 0, np.broadcast_to(slack, 4)] / config.JOINT_LIMITS_DEG
-        self.model = mujoco.MjModel.from_xml_string(
-            vendor_model.upright(_object_xml(thing or OBJECTS[name]) if name else "")
+        """`thing` takes the place of the object that has this name."""
+        super().__init__(
+            vendor_model.upright(_object_xml(thing or OBJECTS[name]) if name else ""), slack
         )
-        self.data = mujoco.MjData(self.model)
         self._offer = _Offer(name, self.model, self.data) if name else None
-        self._moments = np.zeros((self.model.nu, self.model.nv))
         self.data.ctrl = vendor_model.controls(np.array(OPEN))
         mujoco.mj_step(self.model, self.data, SETTLE_STEPS)
         self._look(0.0)
 
     def advance(self, servos: Sequence[Servo], dt: float) -> None:
         self.move(np.array([servo.position for servo in servos]), dt)
-        loads = self._loads_ma() if len(self.scene.contacts) else np.zeros(len(servos))
-        for servo, load in zip(servos, loads.tolist(), strict=True):
-            servo.load_ma = load
+        self.load(servos)
 
     def move(self, positions: np.ndarray, dt: float) -> None:
-        """Run for `dt` seconds with the actuators here, each 0 open to 1 closed."""
-        self.data.ctrl = vendor_model.controls(positions - self._slack)
-        mujoco.mj_step(self.model, self.data, round(dt / vendor_model.STEP_S))
+        self.wind(positions, dt)
         self._look(dt)
 
     def bring_back(self) -> None:
@@ -79,32 +112,17 @@ class Twin:
             on_object = sign != 0
             state = self._offer.update((contact.frame[:, :3] * (sign * forces)[:, None]), dt)
         self.scene = Scene(
-            np.degrees(self.data.qpos[vendor_model.JOINTS]),
+            self.angles(),
             1000 * contact.pos[forces > 0],
             float(forces[~on_object].sum()),
             state,
         )
 
-    def _loads_ma(self) -> np.ndarray:
-        """What each servo draws to balance the contacts, by least squares. Above 0 resists closing.
-
-        The actuators' own force would not do: most of it is the model's joint damping.
-        """
-        model, data, torques = self.model, self.data, np.empty(self.model.nv)
-        is_contact = data.efc_type >= mujoco.mjtConstraint.mjCNSTR_CONTACT_FRICTIONLESS.value
-        mujoco.mj_mulJacTVec(model, data, torques, data.efc_force * is_contact)
-        sparse = data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind
-        mujoco.mju_sparse2dense(self._moments, *sparse)
-        arms = self._moments[vendor_model.ACTUATORS, : len(LINKED)] @ LINKED
-        forces = np.linalg.solve(arms @ arms.T, -arms @ (torques[: len(LINKED)] @ LINKED))
-        return np.maximum(forces * MA_PER_FORCE, [-np.inf, *[0] * 6])  # tendons only pull
-
 
 def _object_xml(thing: Object) -> str:
-    def words(values: np.ndarray) -> str:
+    def words(values: Iterable[float]) -> str:
         return " ".join(map(str, values))
 
-    size = np.divide(thing.half_size, 1000)[[0, 2] if thing.shape == "cylinder" else [0, 1, 2]]
     offer_s = max((thing.grams / 1000 / OFFER_N_PER_M) ** 0.5, CONTACT_S)
     # With MuJoCo's default friction cone, whatever is held creeps out of the hand.
     return f"""
@@ -113,7 +131,7 @@ def _object_xml(thing: Object) -> str:
           <body name="object" pos="{words(np.divide(thing.position, 1000))}"
                 euler="{words(np.radians(thing.turn))}">
             <joint type="free" armature="0.00002" damping="0.0002"/>
-            <geom name="object" type="{thing.shape}" size="{words(size)}"
+            <geom name="object" type="{thing.shape}" size="{words(thing.size_m)}"
                   mass="{thing.grams / 1000}" priority="1" condim="4" friction="{FRICTION} 0.005"
                   solref="{CONTACT_S} 1" solimp="0.99 0.99"/>
           </body>

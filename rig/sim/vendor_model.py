@@ -36,16 +36,19 @@ def load() -> bytes:
     return fetch.checked(path.read_bytes(), SHA256, WHAT, f"Delete {path} to fetch it again.")
 
 
-def upright(extra: str = "") -> str:
+def upright(extra: str = "", wrist: str = "", facing: str = "1 0 0 0") -> str:
     """The model's XML with the palm at the origin and the fingers up, and `extra` elements added.
 
+    `wrist` holds joints that carry the hand, and `facing` is a quaternion that turns it on them.
     Its meshes are only for show, and are not in the wheel. Its mount is in no finger's reach.
     """
     root = ElementTree.fromstring(load())
     for element in root.iter():
         element[:] = [child for child in element if not _is_left_out(child)]
         if element.tag == "body" and element.get("name") in ("tetheria_mount", "palm"):
-            element.attrib.update(pos="0 0 0", quat="1 0 0 0")
+            is_palm = element.get("name") == "palm"
+            element.attrib.update(pos="0 0 0", quat=facing if is_palm else "1 0 0 0")
+            element.extend(ElementTree.fromstring(f"<wrist>{'' if is_palm else wrist}</wrist>"))
         if element.tag == "option":
             element.set("timestep", str(STEP_S))
     root.extend(ElementTree.fromstring(f"<extra>{extra}</extra>"))

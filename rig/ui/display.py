@@ -10,9 +10,10 @@ import numpy as np
 from rig.hand.state import Status
 from rig.helpers import config
 from rig.sample import Sample
+from rig.sim.table import TableScene
 from rig.ui.panel import Panel
 from rig.ui.video_file import VideoFile
-from rig.ui.view import View, headline
+from rig.ui.view import BOXES, TABLE_BOXES, View, headline
 from rig.ui.window import DEFAULT_SCALE, Window
 
 SHORTEST_GAP_S = 0.028  # on the source's clock: draw each frame at 30 fps, every other at 60
@@ -61,7 +62,9 @@ class Display:
             return
         scale = self._window.scale if self._window else DEFAULT_SCALE
         if self._view is None or self._view.scale != scale:
-            self._view = View(scale, self._title, self._keys, len(samples))
+            has_table = any(isinstance(robot.twin, TableScene) for robot in robots)
+            boxes = TABLE_BOXES if has_table else BOXES[len(samples)]
+            self._view = View(scale, self._title, self._keys, boxes)
         picture = self._view.draw(samples, panel, robots, state, f"{self._source}    {figures}")
         if self._window:
             self._window.show(picture)

@@ -28,12 +28,16 @@ LAYERS = ((1.0, 0.42), (0.82, 0.68), (0.58, 0.86), (0.28, 1.0))
 SUBPIXEL_BITS = 3
 
 
-class _Painter:
+class Painter:
     """Gathers shapes in batches, and paints them from far to near."""
 
-    def __init__(self, area: np.ndarray, mirrored: bool) -> None:
+    def __init__(
+        self, area: np.ndarray, centre: np.ndarray, extent: np.ndarray, mirrored: bool = False
+    ) -> None:
+        """The area shows `extent` round `centre`, which are (2,) millimetres in screen axes."""
+        self._centre = centre
         self._area, size = area, np.array(area.shape[1::-1])
-        self._scale = float((size / EXTENT_MM).min())
+        self._scale = float((size / extent).min())
         self._flip, self._middle = np.array([-1 if mirrored else 1, 1]), size / 2
         self._parts: list[tuple[float, Callable[..., object], tuple]] = []
 
@@ -70,18 +74,28 @@ class _Painter:
             shape(self._area, *arguments, cv2.LINE_AA, SUBPIXEL_BITS)
 
     def _pixels(self, points: np.ndarray) -> np.ndarray:
-        pixels = (points[..., :2] - CENTRE_MM) * self._scale * self._flip + self._middle
+        pixels = (points[..., :2] - self._centre) * self._scale * self._flip + self._middle
         return (pixels * 2**SUBPIXEL_BITS).astype(np.int32)
 
 
 def draw_robot(area: np.ndarray, scene: Scene, mirrored: bool) -> None:
-    painter = _Painter(area, mirrored)
+    painter = Painter(area, CENTRE_MM, EXTENT_MM, mirrored)
     for corners, brightness in _palm():  # behind everything, as fingers only bend forwards
         painter.faces(corners, SHELL * brightness[:, None], np.full(len(corners), np.inf))
-    bones = np.array([bone for points in digits(scene.angles) for bone in pairwise(points)])
-    painter.capsules(bones @ VIEW.T, BONE_RADII_MM, BONE_COLOURS)
+    painter.capsules(bones_of(scene) @ VIEW.T, BONE_RADII_MM, BONE_COLOURS)
+    add_object(painter, scene, VIEW)
+    painter.paint()
+
+
+def bones_of(scene: Scene) -> np.ndarray:
+    """(16, 2, 3): the ends of each, in the hand's frame."""
+    return np.array([bone for points in digits(scene.angles) for bone in pairwise(points)])
+
+
+def add_object(painter: Painter, scene: Scene, view: np.ndarray) -> None:
+    """And the contacts."""
     if held := scene.object:
-        thing, centre, turn = OBJECTS[held.name], held.position @ VIEW.T, VIEW @ held.rotation
+        thing, centre, turn = OBJECTS[held.name], held.position @ view.T, view @ held.rotation
         if thing.shape == "sphere":
             painter.capsules(np.array([[centre] * 2]), np.array(thing.half_size[:1]), OBJECT[None])
         for corners, normals in _tiles(thing):
@@ -89,8 +103,7 @@ def draw_robot(area: np.ndarray, scene: Scene, mirrored: bool) -> None:
             seen = facing[:, 2] < 0
             brightness = 0.62 + 0.38 * facing[seen] @ LIGHT
             painter.faces(centre + corners[seen] @ turn.T, OBJECT * brightness[:, None])
-    painter.dots(scene.contacts @ VIEW.T, CONTACT_RADIUS_MM, CONTACT)
-    painter.paint()
+    painter.dots(scene.contacts @ view.T, CONTACT_RADIUS_MM, CONTACT)
 
 
 @cache

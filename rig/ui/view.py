@@ -11,8 +11,10 @@ from rig.hand.self_collision import nearest_free
 from rig.hand.state import Status
 from rig.helpers import config, landmarks, poses
 from rig.sample import Sample
+from rig.sim.table import TableScene
 from rig.ui.panel import Panel
 from rig.ui.robot_drawing import draw_robot
+from rig.ui.table_drawing import draw_table
 from rig.ui.window import HEIGHT, WIDTH
 
 Box = tuple[float, float, float, float]  # x, y, width, height
@@ -21,6 +23,7 @@ BOXES: dict[int, list[Box]] = {
     1: [(8, 50, 400, 250), (414, 50, 218, 250)],
     2: [(170, 50, 300, 250), (8, 50, 158, 250), (474, 50, 158, 250)],
 }
+TABLE_BOXES: list[Box] = [(8, 50, 170, 250), (184, 50, 448, 250)]
 BARS_Y, BAR_PITCH, BAR_WIDTH = 332, 19, 190
 UNSURE_DEG = 25  # of doubt, beyond which a digit is drawn as if it were not followed
 
@@ -81,14 +84,14 @@ def _at_rest(joints: np.ndarray) -> Scene:
 
 
 class View:
-    def __init__(self, scale: float, title: str, keys: str, hands: int = 1) -> None:
+    def __init__(self, scale: float, title: str, keys: str, boxes: list[Box] = BOXES[1]) -> None:
         self.scale, self._title = scale, title
         self._side = "right"
-        self._camera_box, *self._robot_boxes = BOXES[hands]
+        self._camera_box, *self._robot_boxes = boxes
         self._font = cv2.FontFace("sans")
         self._canvas = np.empty((round(HEIGHT * scale), round(WIDTH * scale), 3), np.uint8)
         self._box((0, 0, WIDTH, HEIGHT), BACKGROUND)
-        for box in BOXES[hands]:
+        for box in boxes:
             self._box(box, CARD)
         for channel, name in enumerate(config.CHANNELS):
             x, y = self._bar_origin(channel)
@@ -170,6 +173,11 @@ class View:
             cv2.circle(area, point, round(radius), TEXT, -1, cv2.LINE_AA)
 
     def _robot(self, number: int, sample: Sample, panel: Panel, robot: Status | None) -> None:
+        x, y, width, height = box = self._robot_boxes[number]
+        if robot and isinstance(robot.twin, TableScene):
+            draw_table(self._area(box), robot.twin)
+            self._note(robot.twin.note, box)
+            return
         if panel.joints is not None:
             scene, caption = _at_rest(panel.joints), "copy this"
         elif robot and robot.twin:
@@ -178,7 +186,6 @@ class View:
             scene, caption = Scene.estimate(robot.joints), "robot, as measured"
         else:
             scene, caption = _at_rest(poses.to_joints(sample.channels)), "robot"
-        x, y, width, height = box = self._robot_boxes[number]
         draw_robot(self._area(box), scene, mirrored=self._side == "right")
         if self._robot_boxes[1:]:
             caption = f"{sample.side}: {robot.state if robot else caption}"

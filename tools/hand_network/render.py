@@ -1,5 +1,6 @@
 """Pictures of hands whose pose is known: points through a depth buffer, lit afterwards."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -54,8 +55,20 @@ class Renderer:
         self._normals = (weights[..., None] * functional.pad(normals, (0, 1))[:, None]).flatten(1)
 
     def __call__(self, count: int) -> Renders:
-        moves, skeleton = self._posed(count)
-        view, middle = random_views(count), skeleton.mean(1, keepdim=True)
+        poses = self._poses[torch.randint(len(self._poses), (count,))]
+        return self.draw(poses, random_views(count), uniform(*CAMERA_PALMS, count, 1))
+
+    def draw(
+        self,
+        poses: Tensor,
+        view: Tensor,
+        distance: Tensor,
+        looking_at: slice = slice(None),
+        crop: Callable[[Tensor], tuple[Tensor, Tensor]] = crops.around,
+    ) -> Renders:
+        """The camera is (N, 1) palms from the mean of the landmarks that it is `looking_at`."""
+        count, (moves, skeleton) = len(poses), self._posed(poses)
+        middle = skeleton[:, looking_at].mean(1, keepdim=True)
         moves[:, :, 3] -= middle
         moves = moves.flatten(1, 2) @ view.mT
         normals = self._normals @ moves
@@ -63,9 +76,8 @@ class Renderer:
         plump = 0.009 * torch.randn(count, 1) - 0.002 + sleeve * uniform(0, 0.1, count, 1)
         points = torch.addcmul(self._points @ moves, plump[..., None], normals)
 
-        distance = uniform(*CAMERA_PALMS, count, 1)
         marks = _projected((skeleton - middle) @ view.mT, distance)
-        centre, half = crops.around(marks)
+        centre, half = crop(marks)
         flat = torch.view_as_real((_projected(points, distance) - centre) / half)
         seen, mask = _nearest(flat, points[..., Z] + 2 * FAR * (normals[..., Z] > 0.4), SIZE_PX)
 
@@ -81,9 +93,9 @@ class Renderer:
         directions = functional.normalize(bones @ own, dim=-1)
         return Renders(pictures, mask.float(), (marks - centre) / half, directions, axes)
 
-    def _posed(self, count: int) -> tuple[Tensor, Tensor]:
+    def _posed(self, poses: Tensor) -> tuple[Tensor, Tensor]:
         """(N, bones, 4, 3) moves, and (N, 21, 3) landmarks, with proportions of their own."""
-        frames = anatomy.frames_of(self._poses[torch.randint(len(self._poses), (count,))])
+        count, frames = len(poses), anatomy.frames_of(poses)
         girth = (torch.randn(count, 1, 3) * torch.tensor([0.06, 0, 0.09])).exp()
         palm = torch.diag_embed(girth).repeat(1, 3, 1, 1)
         # The outer palm cups as the little finger comes forward.

@@ -12,7 +12,7 @@ from lerobot.robots import Robot, RobotConfig
 from lerobot.utils.decorators import check_if_already_connected, check_if_not_connected
 
 from lerobot_robot_aero_hand.camera import AeroTwinCamera
-from lerobot_robot_aero_hand.features import CURRENTS, LOST, POSITIONS
+from lerobot_robot_aero_hand.features import CURRENTS, LOST, POSITIONS, Dither
 from rig.api import Hand, Latched, UserError
 from rig.helpers import config as defaults
 
@@ -32,13 +32,14 @@ class AeroHand(Robot):
 
     config_class = AeroHandConfig
     name = "aero_hand"
-    record_sent_action = True
+    record_sent_action = supports_position_hold = True
 
     def __init__(self, config: AeroHandConfig) -> None:
         super().__init__(config)
         self.config = config
         self.cameras = make_cameras_from_configs(config.cameras)
         self._cleanup: ExitStack | None = None
+        self._measured, self._sent = Dither(POSITIONS), Dither(POSITIONS)
 
     @property
     def observation_features(self) -> dict[str, Any]:
@@ -84,9 +85,9 @@ class AeroHand(Robot):
             raise Latched(f"The hand is released ({status.state}: {status.message}).")
         if status.twin and status.twin.object and status.twin.object.state == "dropped":
             self.hand.reset_object()  # LeRobot has no key to spare for it
-        readings = [*status.joints.tolist(), *status.currents.tolist()]
+        currents = dict(zip(CURRENTS, status.currents.tolist(), strict=True))
         pictures = {name: camera.read_latest() for name, camera in self.cameras.items()}
-        return dict(zip(POSITIONS + CURRENTS, readings, strict=True)) | pictures
+        return self._measured(status.joints) | currents | pictures
 
     @check_if_not_connected
     def send_action(self, action: dict[str, Any]) -> dict[str, float]:
@@ -95,9 +96,7 @@ class AeroHand(Robot):
             raise UserError(f"The action lacks {', '.join(missing)}.")
         status = self.hand.send(None if action.get(LOST) else [float(action[n]) for n in POSITIONS])
         is_limp = status.state == "resting" or np.isnan(status.sent).any()
-        return dict(
-            zip(POSITIONS, (status.joints if is_limp else status.sent).tolist(), strict=True)
-        )
+        return self._sent(status.joints if is_limp else status.sent)
 
     @check_if_not_connected
     def disconnect(self) -> None:
