@@ -59,10 +59,6 @@ class TableTwin(Tendons):
         """(3, 3) from the object's frame to the table's."""
         return self.data.geom_xmat[self._geom].reshape(3, 3).copy()
 
-    @property
-    def speed(self) -> float:
-        return float(np.linalg.norm(self.data.qvel[-6:-3]))
-
     def touches(self) -> np.ndarray:
         """(N, 3): where the hand touches the object."""
         geoms = self.data.contact.geom

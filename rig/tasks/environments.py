@@ -71,7 +71,9 @@ class Task(gymnasium.Env[Observation, np.ndarray]):
         action = np.asarray(action, float)
         if action.shape != (len(ACTION),):
             raise UserError(f"An action is {', '.join(ACTION)}; not of shape {action.shape}.")
+        before = self.twin.position
         self.robot.step(action[:6], action[6:])
+        self._speed = np.linalg.norm(self.twin.position - before) * FPS  # MuJoCo's own can chatter
         self._met_steps = self._met_steps + 1 if self._is_met() else 0
         is_success = self._met_steps >= self.hold_s * FPS
         is_over = is_success or self._is_lost()
@@ -123,7 +125,7 @@ class Task(gymnasium.Env[Observation, np.ndarray]):
         return float(self.twin.position[2]) - OBJECTS[self.twin.name].half_size[2] / 1000
 
     def _is_let_go(self) -> bool:
-        return self._height() < 0.01 and self.twin.speed < AT_REST and not len(self.twin.touches())
+        return self._height() < 0.01 and self._speed < AT_REST and not len(self.twin.touches())
 
     def _is_lost(self) -> bool:
         """Has it left the table?"""

@@ -1,13 +1,16 @@
 """rig.tasks.demonstrator as a teleoperator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from lerobot.teleoperators import TeleoperatorConfig
 
 from lerobot_robot_aero_hand.features import POSITIONS, WRIST, Dither
 from lerobot_robot_aero_hand.tasks import current_task
 from lerobot_robot_aero_hand.teleoperator import OneWay
 from rig.tasks import demonstrator
+from rig.tasks.environments import Observation
 from rig.tasks.robot import TableRobot
 
 
@@ -29,8 +32,11 @@ class AeroDemonstrator(OneWay):
 
     def get_action(self) -> dict[str, float]:
         if self._episode is not self._task.robot:  # each episode has its own
-            self._episode, self._operator = self._task.robot, demonstrator(self._task)
+            self._episode, self._operator = self._task.robot, self.new_operator()
         return self._named(self._operator(self._task.state()))
+
+    def new_operator(self) -> Callable[[Observation], np.ndarray]:
+        return demonstrator(self._task)
 
     def disconnect(self) -> None:
         self.is_connected = False
