@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The release that we test with. Where it has no wheel, pip chooses another.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-lerobot test-windows lint bench bench-conditions bench-corrections bench-learning bench-scale bench-smoothing bench-twin bench-views bench-wrist soak
+.PHONY: demo test test-lerobot test-windows lint bench bench-conditions bench-corrections bench-learning bench-scale bench-smoothing bench-tasks bench-twin bench-views bench-wrist course soak
 
 demo: .venv/ready
 	$(BIN)/python -m rig.demo
@@ -33,7 +33,7 @@ bench: .venv/ready
 	.venv/peer/bin/python -m pip install --quiet --upgrade mediapipe
 	$(if $(DISPLAY),,xvfb-run -a -s "-screen 0 1920x1080x24") $(BIN)/python -m benchmarks.speed
 
-bench-conditions bench-corrections bench-learning bench-scale bench-smoothing bench-twin bench-views bench-wrist: bench-%: .venv/ready
+bench-conditions bench-corrections bench-learning bench-scale bench-smoothing bench-tasks bench-twin bench-views bench-wrist: bench-%: .venv/ready
 	$(BIN)/python -m benchmarks.$*
 
 soak: .venv/ready

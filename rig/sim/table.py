@@ -13,7 +13,7 @@ from rig.hand.kinematics import X, Y, Z, rotation
 from rig.hand.scene import Scene
 
 WRIST = ("wrist_x", "wrist_y", "wrist_z", "wrist_roll", "wrist_pitch", "wrist_yaw")
-REACH = np.array([(-0.35, -0.25, 0.03, -135, -60, -60), (0.42, 0.1, 0.35, 45, 60, 60)])
+REACH = np.array([(-0.35, -0.3, 0.03, -135, -60, -60), (0.42, 0.1, 0.35, 45, 60, 60)])
 HOME = np.array([0.33, -0.1, 0.12, 0, 0, 0])
 HANDSHAKE = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]])  # from the hand's frame to the table's
 BIN_HALF, BIN_HEIGHT, WALL = 0.085, 0.02, 0.003

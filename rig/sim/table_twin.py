@@ -14,7 +14,7 @@ STEP_S = 1 / 150
 SLIDES, HINGES = (3000, 130, 40), (40, 1.8, 6)
 # MuJoCo takes the larger of two frictions. The first is the vendor's, for its own cube.
 OBJECT_FRICTION, TABLE_FRICTION = 0.3, 0.4
-ROLLING_M = 0.0005  # a ball's resistance to rolling, as on a mat
+ROLLING_M = 0.0005  # resistance to rolling, as on a mat. With none, a can would wobble for ever
 SI = np.r_[[1] * 3, [np.pi / 180] * 3]
 AXES = {"x": "1 0 0", "y": "0 1 0", "z": "0 0 1", "yaw": "0 0 1", "pitch": "1 0 0", "roll": "0 1 0"}
 QPOS = [0, 1, 2, 5, 4, 3]  # from table.WRIST's order to that of AXES, and back
@@ -89,7 +89,7 @@ def _xml(name: str, bins: Iterable[tuple[float, float]]) -> str:
         <option timestep="{STEP_S}" cone="elliptic" impratio="50" iterations="30"
                 ls_iterations="20" tolerance="1e-6"/>
         <worldbody>
-          <geom type="plane" size="0 0 1" condim="{6 if thing.shape == "sphere" else 3}"
+          <geom type="plane" size="0 0 1" condim="6"
                 friction="{TABLE_FRICTION} 0.005 {ROLLING_M}" priority="1" {contact}/>
           {walls}
           <body name="object">

@@ -1,7 +1,7 @@
 """What each task sets out, what it shows, and when it is done. Units are rig.sim.table's."""
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -32,7 +32,7 @@ class Task(gymnasium.Env[Observation, np.ndarray]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": FPS}
     task_description: str
     most_steps, hold_s = 20 * FPS, 0.5  # its aim must be met for this long
-    half_size = (0.22, 0.11)  # of the table
+    half_size = (0.26, 0.17)  # of the table
     scatter = (0.18, 0.07)  # the object stands up to this far from the table's middle
     bins: dict[str, tuple[float, float]] = {}
     # `reach` is from the wrist to the object, and `up` is the way that a can's top points.
@@ -50,13 +50,13 @@ class Task(gymnasium.Env[Observation, np.ndarray]):
         self.action_space = spaces.Box(*ACTION_RANGE)
         highest = np.r_[[FURTHEST] * 3, [180] * 3, config.JOINT_LIMITS_DEG, [MOST_MA] * 7]
         self._highest = highest.astype(np.float32)
-        observed = {
+        observed: Any = {
             "agent_pos": spaces.Box(-self._highest, self._highest),
             "environment_state": spaces.Box(-FURTHEST, FURTHEST, (len(self.state_names),)),
         }
         if picture:
             observed["pixels"] = spaces.Box(0, 255, (picture[1], picture[0], 3), np.uint8)
-        self.observation_space = spaces.Dict(**observed)  # type: ignore[arg-type]
+        self.observation_space = cast(Any, spaces.Dict(observed))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -134,7 +134,7 @@ class Task(gymnasium.Env[Observation, np.ndarray]):
 
 class Lift(Task):
     task_description = "Lift the can 10 cm, and hold it there."
-    hold_s = 2.0
+    hold_s, scatter = 2.0, (0.2, 0.11)
 
     def _is_met(self) -> bool:
         return self._height() >= 0.1
@@ -163,7 +163,7 @@ class Place(Task):
 
 class Sort(Task):
     task_description = "Put a can in the left bin, or a ball in the right one."
-    most_steps, half_size, scatter = 30 * FPS, (0.37, 0.11), (0.1, 0.07)
+    most_steps, half_size, scatter = 30 * FPS, (0.37, 0.17), (0.1, 0.07)
     bins = {"can": (-0.27, 0.0), "ball": (0.27, 0.0)}
     state_names = (*Task.state_names, "is_ball")
 
