@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The release that we test with. Where it has no wheel, pip chooses another.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-lerobot test-windows lint bench bench-conditions bench-corrections bench-learning bench-scale bench-smoothing bench-tasks bench-twin bench-views bench-wrist course soak
+.PHONY: demo test test-lerobot test-windows lint bench bench-conditions bench-corrections bench-learning bench-scale bench-smoothing bench-tasks bench-twin bench-views bench-wrist course plugin soak
 
 demo: .venv/ready
 	$(BIN)/python -m rig.demo
@@ -13,13 +13,18 @@ test: .venv/ready
 	$(BIN)/python -m pytest --numprocesses 5 --dist worksteal
 
 # LeRobot has an environment of its own, into which the plugin goes as it would for a user.
-test-lerobot: .venv/lerobot/ready
+plugin: .venv/lerobot/ready
 	.venv/lerobot/bin/python -m pip install --quiet ./integrations/lerobot
+
+test-lerobot: plugin
 	cd integrations/lerobot/tests && ../../../.venv/lerobot/bin/python -m pytest
+
+course: plugin
+	.venv/lerobot/bin/python -m benchmarks.course data/course
 
 # Wine is slow, so this leaves out the long tests that are only arithmetic. ARITHMETIC= runs them.
 ARITHMETIC ?= $(addprefix tests/,hand/test_board.py hand/test_driver.py hand/test_self_collision.py \
-	learn/test_training.py sim/test_twin.py vision/test_tracking.py)
+	learn/test_corrections.py learn/test_training.py sim/test_twin.py vision/test_tracking.py)
 test-windows: .venv/ready
 	tools/wine.sh -m pytest --numprocesses 3 --dist worksteal $(addprefix --ignore=,$(ARITHMETIC))
 
@@ -48,5 +53,5 @@ soak: .venv/ready
 
 .venv/lerobot/ready:
 	$(LEROBOT_PYTHON) -m venv .venv/lerobot
-	.venv/lerobot/bin/python -m pip install --quiet "lerobot[dataset,hardware,training]" pytest pytest-timeout
+	.venv/lerobot/bin/python -m pip install --quiet --no-compile "lerobot[dataset,hardware,training]" pytest pytest-timeout
 	touch $@

@@ -19,6 +19,10 @@ class _StateName(str):
     def endswith(self, suffix: Any, *span: Any) -> bool:
         return suffix == (".pos", ".vel") or super().endswith(suffix, *span)
 
+    def __deepcopy__(self, _: Any) -> str:
+        """A dataset's names are copies, and --resume refuses any that is not a plain string."""
+        return str(self)
+
 
 POSITIONS = [f"{joint}.pos" for joint in config.JOINTS]  # degrees
 CURRENTS = [_StateName(f"{joint}.current") for joint in config.JOINTS]  # mA

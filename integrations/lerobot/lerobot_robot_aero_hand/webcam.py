@@ -18,6 +18,7 @@ from rig.helpers import config as defaults
 from rig.helpers import poses
 from rig.latest import Latest
 from rig.vision import address
+from rig.vision.setup import is_camera
 
 NEW_EPISODE = "Recording episode"  # LeRobot tells a teleoperator nothing, but it logs this
 
@@ -77,7 +78,7 @@ class AeroWebcam(OneWay):
     @check_if_not_connected
     def get_action(self) -> dict[str, float]:
         assert self._tracking
-        if self._tracking.ident is None:  # only now, or a file would play while the robot connects
+        if self._tracking.ident is None:  # a file plays only now, and not while the robot connects
             self._tracking.start()
         if self._failure:
             raise self._failure
@@ -101,6 +102,8 @@ class AeroWebcam(OneWay):
         self._joints: list[float] = poses.as_joints("open").tolist()
         self._seen_at, self._closing = -math.inf, False
         self._tracking = threading.Thread(target=self._track, daemon=True)
+        if is_camera(self.config.source):  # or a takeover would begin by opening the hand
+            self._tracking.start()
 
     def _stop_tracking(self) -> None:
         tracking, self._tracking, self._closing = self._tracking, None, True
