@@ -17,7 +17,7 @@ from benchmarks.common import footage
 from rig.api import Operator, VisionSettings
 from rig.helpers import Calibration, config, landmarks, poses
 from rig.sim import table
-from rig.tasks import demonstrator
+from rig.tasks.demonstration import Demonstrator
 from rig.tasks.robot import FPS
 from rig.tasks.wrist_control import FROM_CAMERA, GAIN, WristControl
 from tools.hand_network import anatomy, meshes
@@ -96,7 +96,7 @@ class SimulatedOperator:
     """As rig.tasks.demonstrator, for an episode of Lift. It is its own tracker's source."""
 
     def __init__(self, env, person, seed):
-        self._intent, self._person = demonstrator(env), person
+        self._intent, self._person = Demonstrator(env.unwrapped, wobbles=False), person
         self._rng = np.random.default_rng(seed)
         self._gain = GAIN * (1 + self._rng.uniform(-MISJUDGING, MISJUDGING, 3))
         self._seen = deque(maxlen=1 + round(DELAY_S * FPS))  # observations

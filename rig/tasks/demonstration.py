@@ -1,5 +1,6 @@
 """A scripted operator. It sees only what a policy would, and waits for the robot at each stage."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,8 @@ from rig.tasks.robot import FPS
 # Each step closes this share of what is left, up to a top speed, so that a movement ends gently.
 EASING, TOP_SPEED = 0.2, np.array([0.3] * 3 + [120] * 3)
 THERE = np.array([0.012] * 3 + [20] * 3)
-PATIENCE_S, CLOSING_S, OPENING_S = 2.5, 0.8, 0.5
+PATIENCE_S, CLOSING_S, OPENING_S = 2.5, 0.8, 0.9
+WOBBLE_S = 0.45  # how long an error of aim lasts
 LIFT, CARRY, SET_DOWN = 0.135, 0.06, 0.003  # heights above where the object stands
 
 
@@ -27,16 +29,17 @@ class Grasp:
     open: tuple[float, ...]
     closed: tuple[float, ...]
     drop: float  # it is let go this high above a bin's floor, to keep the hand clear of its walls
+    wobble: tuple[float, float, float]  # the standard deviation of the aim
 
 
 GRASPS = {
     "can": Grasp(
         (0, 11, 0), (-0.012, -0.046, 0.095), (0.03, -0.08, 0),
-        (92, 3, 3, 3, 3, 3, 3), (96, 12, 35, 62, 62, 62, 62), 0.012,
+        (92, 3, 3, 3, 3, 3, 3), (96, 12, 35, 62, 62, 62, 62), 0.012, (0.004, 0.004, 0.002),
     ),
     "ball": Grasp(
         (-94, -8, 0), (0.012, -0.085, 0.099), (0, 0, 0.06),
-        (77, 3, 15, 16, 16, 16, 3), (77, 3, 45, 42, 41, 46, 3), 0.025,
+        (77, 3, 15, 16, 16, 16, 3), (77, 3, 45, 42, 41, 46, 3), 0.025, (0.002, 0.002, 0.001),
     ),
 }  # fmt: skip
 Script = Generator[None, None, None]
@@ -48,16 +51,23 @@ def demonstrator(env: Any) -> Callable[[Observation], np.ndarray]:
 
 
 class Demonstrator:
-    def __init__(self, task: Task) -> None:
+    """Its aim wobbles. From perfect episodes, a policy would not learn what to do when it is off."""
+
+    def __init__(self, task: Task, wobbles: bool = True) -> None:
         self._task, self.grasp = task, GRASPS[task.twin.name]
         self._wrist, self._joints = table.HOME.copy(), self.grasp.open
         self._script = self._steps()
+        self._rng = np.random.default_rng(list(task.twin.position.tobytes()))  # a seed repeats it
+        self._error, self._wobble = np.zeros(3), np.multiply(self.grasp.wobble, wobbles)
 
     def __call__(self, observation: Observation) -> np.ndarray:
         self._seen_wrist = observation["agent_pos"][:6]
         self._seen_object = observation["environment_state"][:3]
         next(self._script, None)
-        return np.r_[self._wrist, self._joints].astype(np.float32)
+        kept = math.exp(-1 / FPS / WOBBLE_S)
+        self._error = kept * self._error + self._rng.normal(0, self._wobble * (1 - kept**2) ** 0.5)
+        parts = self._wrist[:3] + self._error, self._wrist[3:], self._joints
+        return np.concatenate(parts, dtype=np.float32)
 
     def _steps(self) -> Script:
         grasp, task, stands_at = self.grasp, self._task, self._seen_object[2]
