@@ -1,8 +1,8 @@
 """Draw the pictures in the docs, from the bundled landmarks alone.
 
-    python -m tools.make_pictures DEMO_FOLDER
+    python -m tools.make_pictures DEMO_FOLDER COURSE_FOLDER
 
-The folder is the one that `make demo` leaves.
+They are the folders that `make demo` and `make course` leave.
 """
 
 import shutil
@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -22,13 +23,18 @@ import config
 import hand_mirror
 import mapping
 import poses
+import teleop_bc_play
 from rig import bundled
 from rig.api import Hand, Operator, Sample, Status, VisionSettings
 from rig.policy import Policy
 from rig.records import coverage
 from rig.records.recorder import Recorder
+from rig.tasks import demonstrator
+from rig.tasks.environments import Lift
+from rig.ui.corrector import Corrector
 from rig.ui.panel import Panel
-from rig.ui.view import View, headline
+from rig.ui.view import TABLE_BOXES, View, headline
+from rig.vision.video import Video
 from rig.watcher import Watcher
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
@@ -55,13 +61,37 @@ def stages(calibration: mapping.Calibration, scratch: Path) -> Iterator[tuple[st
     actions[320] = poses.to_channels(lesson.cue.joints)
     calibrating = hand_mirror.calibration_panel(spans, seen[112].t, is_warned=False)
     recording = collect_teleop.recording_panel(actions[120], covered, 121, recording=True)
+    corrector = Corrector(calibration)
+    corrector(actions[212], seen[212])
+    for key in "c6" + "-" * 20:
+        corrector.press(key)
+    actions[212] = corrector(actions[212], seen[212])
     for title, keys, frame, panel in (
+        ("Correct", teleop_bc_play.KEYS, 212, corrector.over(Panel())),
         ("Calibrate", hand_mirror.CALIBRATE_KEYS, 112, calibrating),
         ("Collect", collect_teleop.COLLECT_KEYS, 120, recording),
         ("Teach", collect_teleop.TEACH_KEYS, 320, lesson.panel()),
     ):
         sample = seen[frame].with_command(actions[frame], actions[frame])
         yield title.lower(), drawn(View(1, title, keys), sample, panel, [])
+
+    task = Lift()
+    observation, operator = task.reset(seed=3)[0], demonstrator(task)
+    for _ in range(25):
+        observation, *_ = task.step(operator(observation))
+    robot = replace(task.robot.status(), twin=task.scene(f"2 of 3.  {task.task_description}"))
+    view = View(1, "Mirror", "SPACE stop robot    q quit    w wrist    o again", TABLE_BOXES)
+    yield "task", drawn(view, sample, Panel(bars={"command": sample.channels}), [robot])
+
+
+def lifting(course: Path) -> Iterator[Image.Image]:
+    """Every other frame of the first four episodes that were scored, side by side."""
+    videos = sorted(course.glob("scored/videos/*/*.mp4"))[:4]
+    episodes = [[frame.image for frame in Video(video)] for video in videos]
+    for number in range(0, max(map(len, episodes)), 2):
+        shown = [images[min(number, len(images) - 1)] for images in episodes]
+        rows = [np.concatenate(np.array(pair), axis=1) for pair in (shown[:2], shown[2:])]
+        yield Image.fromarray(np.vstack(rows)[..., ::-1])
 
 
 def picking_up(name: str, policy: Policy, scratch: Path) -> Iterator[Image.Image]:
@@ -87,9 +117,14 @@ def main() -> None:
         for name, picture in stages(policy.calibration, Path(scratch)):
             picture.save(IMAGES / f"{name}.png")
         frames = [f for name in bundled.GRIPS for f in picking_up(name, policy, Path(scratch))]
+    save_animation(frames, IMAGES / "play.gif")
+    save_animation(list(lifting(Path(sys.argv[2]))), IMAGES / "lift.gif")
+
+
+def save_animation(frames: list[Image.Image], path: Path) -> None:
     palette = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames[::16]])).quantize(96)
     first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
-    first.save(IMAGES / "play.gif", save_all=True, append_images=rest, duration=70, loop=0)
+    first.save(path, save_all=True, append_images=rest, duration=70, loop=0)
 
 
 if __name__ == "__main__":

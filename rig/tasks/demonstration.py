@@ -51,7 +51,7 @@ def demonstrator(env: Any) -> Callable[[Observation], np.ndarray]:
 
 
 class Demonstrator:
-    """Its aim wobbles. From perfect episodes, a policy would not learn what to do when it is off."""
+    """Its aim wobbles: from perfect episodes, a policy would not learn to recover."""
 
     def __init__(self, task: Task, wobbles: bool = True) -> None:
         self._task, self.grasp = task, GRASPS[task.twin.name]
