@@ -176,7 +176,7 @@ class View:
         x, y, width, height = box = self._robot_boxes[number]
         if robot and isinstance(robot.twin, TableScene):
             draw_table(self._area(box), robot.twin)
-            self._note(robot.twin.note, box)
+            self._note(robot.twin.note, box, above=height - 24)
             return
         if panel.joints is not None:
             scene, caption = _at_rest(panel.joints), "copy this"
