@@ -55,7 +55,7 @@ def test_training_keeps_a_picture_or_model_that_is_not_its_own(trained):
     Path("x.pt").write_bytes(b"another model")
     flags = ("--data", trained / DEMOS_PATH, "--out", "x.pt", "--epochs", 3)
     assert "x.png as x.1.png" in run_ok("train_teleop_bc", *flags)
-    assert "Kept" not in run_ok("train_teleop_bc", *flags)
+    assert "earlier x.png" not in run_ok("train_teleop_bc", *flags)
     assert Path("x.1.png").read_bytes() == photo and Path("x.1.pt").read_bytes() == b"another model"
 
 

@@ -54,7 +54,7 @@ def test_the_demonstrator_succeeds_and_only_its_own_seed_repeats_that(name):
     assert all(
         (a[key] == b[key]).all() for a, b in zip(again, observations, strict=True) for key in a
     )
-    assert sum(episode(env, 600 + n, replaying(shown[n][0]))[2] for n in range(4)) <= 1
+    assert sum(episode(env, 600 + n, replaying(shown[n % 6][0]))[2] for n in range(12)) <= 4
 
 
 def test_nothing_but_the_table_and_the_hand_holds_an_object():

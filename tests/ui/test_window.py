@@ -289,5 +289,7 @@ def test_a_conflicting_take_is_kept_only_on_purpose(screen, world, answer, frame
         screen.wait_until("following")
         assert journalled() == 0
         screen.press(answer, "q")
-    rows = demos.load(DEMOS_PATH).rows
-    assert rows["replaces"].all() and (len(rows) > 30) == frames_kept
+    assert DEMOS_PATH.exists() == frames_kept
+    if frames_kept:
+        rows = demos.load(DEMOS_PATH).rows
+        assert rows["replaces"].all() and len(rows) > 30
