@@ -205,7 +205,8 @@ def test_what_a_task_cannot_do_is_refused(flags, message):
     assert message in refusal("hand_mirror", *source, "--task", "Lift", *flags)
 
 
-def test_a_simulated_person_lifts_the_can_through_the_real_tracker(footage):
+def test_a_simulated_person_lifts_the_can_through_the_real_tracker(footage, monkeypatch):
+    monkeypatch.setenv("AERO_FOOTAGE", str(footage))  # with its drive, as we work in another folder
     if not (footage.parent / "hand_mesh").exists():
         pytest.skip("needs hand_mesh beside the footage (see docs/development.md)")
     from benchmarks.simulated_operator import Person, SimulatedOperator
