@@ -12,7 +12,7 @@ BONE_LENGTH_SPREAD = 0.10  # standard deviation of a bone's log length
 DIGIT_TURN_RAD = 0.15  # of a whole digit about its base
 BONE_TURN_RAD = 0.14  # of each bone on its own
 PALM_TURN_RAD = 0.04  # of the bones from the wrist to each digit's base
-NOISE_PALMS = 0.08  # the most that is added to a stored frame, as a standard deviation
+NOISE_PALMS = 0.025  # the most that is added to a stored frame, as a standard deviation
 
 
 def _noise(rng: np.random.Generator, *shape: int) -> np.ndarray:
