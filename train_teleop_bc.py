@@ -32,7 +32,6 @@ from rig.learn.dataset import Dataset, Distillation, Examples, StoredActions
 from rig.learn.naming import NamedPose
 from rig.learn.teaching import Correction
 from rig.records import demos, takes
-from rig.sample import Controller
 from rig.terminal import entry_point
 
 if TYPE_CHECKING:
@@ -249,7 +248,7 @@ def run(args: argparse.Namespace) -> None:
     if args.resume:
         from rig.policy import Policy
 
-        before: Controller = (start := Policy.load(args.resume))
+        start = Policy.load(args.resume)
         known = start.metrics.get("takes", [])
         current = teaching.current(corrected, start.calibration, args.replace)
         corrections = [c for c in current if c.take.fingerprint not in known]
@@ -265,12 +264,14 @@ def run(args: argparse.Namespace) -> None:
         data = make_dataset(args, rows, ours, corrections, calibration)
         policy, scores = train(data, calibration, args.epochs or EPOCHS, args.seed)
         print(scores.text())
-        before = stored_policy(args.out) or partial(mapping.expert, calibration=calibration)
     policy.metrics["takes"] = [*known, *(take.fingerprint for take in corrected)]
+    earlier = stored_policy(args.out)
+    expert = partial(mapping.expert, calibration=policy.calibration)
+    before = start if args.resume else earlier or expert
     for line in report.before_and_after(corrections, before, policy):
         print(line)
 
-    earlier, kept = stored_policy(args.out), unused_name(args.out)
+    kept = unused_name(args.out)
     saved = save(policy, args.out, earlier)
     if scores:
         report.save_picture(saved.with_suffix(".png"), scores, policy.metrics)

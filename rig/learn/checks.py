@@ -69,7 +69,7 @@ def _standard(
         elif name in poses.PINCHES and not own:
             both = poses.to_joints(np.array([commands, expected[0]]))
             closed, meant = pinching(both)[..., poses.PINCHES.index(name)].mean(axis=1)
-            if closed < FEWEST_CLOSED * meant and meant > FEWEST_CLOSED:
+            if closed < FEWEST_CLOSED < meant:
                 text = f"Only {closed:.0%} of people close {what}."
                 yield Problem(f"{text} {_blame(data, obs, what)}")
 

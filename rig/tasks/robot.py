@@ -54,9 +54,8 @@ class TableRobot:
                 servo.torque = 0
         if joints is not None:
             self._sent = joints
-            for servo, target in zip(
-                self._servos, (TO_POSITIONS @ joints + OPEN).tolist(), strict=True
-            ):
+            targets = (TO_POSITIONS @ joints + OPEN).tolist()
+            for servo, target in zip(self._servos, targets, strict=True):
                 servo.target, servo.torque = target, config.TORQUE_CAP
 
     def _advance(self) -> None:
